@@ -1,0 +1,9 @@
+# libkiln.a is the runtime and the compiler. LLVM is linked only into kiln-llvm, the child process.
+COMPILER_SOURCES := $(filter-out compiler/llvm/%,$(call sources,compiler))
+KILN_LIBS := $(RUNTIME_LIBS) -lmd
+
+$(BUILD)/libkiln.a: $(call objects,$(RUNTIME_SOURCES) $(COMPILER_SOURCES))
+
+programs: $(BUILD)/libkiln.a
+
+include $(wildcard compiler/*/*.mk)

@@ -1,0 +1,161 @@
+/* The value of one sample, as an immutable graph. Equal expressions are one node, and each node
+ * knows the range of its values. Integers are exact; floats are f32. */
+#ifndef KILN_IR_EXPR_H
+#define KILN_IR_EXPR_H
+
+#include "runtime/base/arena.h"
+
+struct graph;
+struct image;
+
+enum op {
+    OP_CONST,
+    OP_X, /* 0..KILN_MAX_SIDE - 1, so that code does not depend on sizes */
+    OP_Y,
+    OP_VAR,     /* the variable `index` of an enclosing window */
+    OP_UNIFORM, /* graph->uniforms[index] */
+    OP_READ,    /* channel `index` of `image` at (args[0], args[1]), extended by `border` */
+    OP_TABLE,   /* table->data[args[0]] */
+
+    /* Both operands are integers, or both floats. */
+    OP_ADD,
+    OP_SUB,
+    OP_MUL,
+    OP_MIN, /* a < b ? a : b */
+    OP_MAX, /* a > b ? a : b */
+    OP_ABS,
+    OP_LT, /* comparisons give the integer 0 or 1 */
+    OP_LE,
+    OP_EQ,
+    OP_NE,
+    OP_SELECT, /* args[0], an integer, is not 0 ? args[1] : args[2] */
+
+    /* Integers only. */
+    OP_FLOOR_DIV, /* rounds down; by zero gives 0 */
+    OP_MOD,       /* has the divisor's sign; by zero gives 0 */
+    OP_SHL,       /* a shift's count is provably in 0..63 */
+    OP_SHR,       /* rounds down */
+    OP_AND,
+    OP_OR,
+    OP_XOR,
+    OP_TO_FLOAT,  /* to the nearest f32, ties to even */
+    OP_FROM_BITS, /* the f32 with the bits of an operand that fits i32 */
+
+    /* Floats only. */
+    OP_DIV,
+    OP_NEG,
+    OP_SQRT,
+    OP_FLOOR,  /* gives a float */
+    OP_TO_INT, /* towards zero, saturating to i32; NaN gives 0 */
+    OP_BITS,   /* as an i32. A NaN's bits differ between CPUs and must not reach a result */
+
+    /* Folds args[0] over the variable `index` from `first` to `last`, starting from the first term:
+     * result = op(result, term), with OP_ADD, OP_MIN or OP_MAX. */
+    OP_SUM,
+    OP_MINIMUM,
+    OP_MAXIMUM,
+    OP_COUNT
+};
+
+/* Both ends are inclusive. */
+struct range {
+    int64_t lo, hi; /* an integer's */
+    float flo, fhi; /* a float's, which may be infinite */
+    bool nan;       /* the float may also be NaN */
+};
+
+union scalar {
+    int64_t i;
+    float f;
+};
+
+enum border_rule { BORDER_CLAMP, BORDER_MIRROR, BORDER_CONSTANT };
+
+struct border {
+    enum border_rule rule;
+    union scalar value; /* for BORDER_CONSTANT: this channel's, and one that the image can store */
+};
+
+struct table {
+    const char *name;
+    enum kiln_sample sample;
+    const void *data; /* lives as long as the graph */
+    int32_t count;
+    /* Holds every entry. Code depends on it, so it is no tighter than the proofs need. */
+    struct range range;
+};
+
+/* What an expression depends on. A window's own variable is not among its uses. */
+enum {
+    MAX_WINDOW_VARS = 24,
+    USES_VARS = (1 << MAX_WINDOW_VARS) - 1, /* bit n: variable n */
+    USES_X = 1 << 24,
+    USES_Y = 1 << 25,
+    USES_READ = 1 << 26,
+    USES_TABLE = 1 << 27,
+    USES_LIVE = 1 << 28,  /* a uniform that may change between frames */
+    USES_FIXED = 1 << 29, /* a uniform that is known at bind, such as a width */
+};
+
+struct expr {
+    enum op op;
+    bool is_float;
+    int id; /* counts from 0 in its graph; greater than its arguments' */
+    uint32_t uses;
+    struct range range;
+    const struct expr *args[3];
+    union scalar value;  /* OP_CONST */
+    int index;           /* a variable, a uniform or a channel; nested windows' variables differ */
+    int32_t first, last; /* OP_VAR and windows */
+    struct image *image; /* OP_READ */
+    struct border border;
+    const struct table *table; /* OP_TABLE */
+};
+
+struct op_info {
+    const char *name;
+    int arity;
+    int cost; /* roughly, in vector instructions */
+};
+
+extern const struct op_info op_info[OP_COUNT];
+
+/* Constructors fold constants, and drop what ranges make needless, such as a clamp. They never
+ * fail: an integer that may pass 64 bits sets graph->overflowed, and the arena has an escape. */
+const struct expr *expr_int(struct graph *graph, int64_t value);
+const struct expr *expr_float(struct graph *graph, float value);
+const struct expr *expr_x(struct graph *graph);
+const struct expr *expr_y(struct graph *graph);
+const struct expr *expr_var(struct graph *graph, int index, int32_t first, int32_t last);
+const struct expr *expr_uniform(struct graph *graph, int index);
+const struct expr *expr_read(struct graph *graph, struct image *image, int channel,
+                             const struct expr *x, const struct expr *y, struct border border);
+
+/* The caller has proved the index inside the table. */
+const struct expr *expr_table(struct graph *graph, const struct table *table,
+                              const struct expr *index);
+const struct expr *expr_unary(struct graph *graph, enum op op, const struct expr *a);
+const struct expr *expr_binary(struct graph *graph, enum op op, const struct expr *a,
+                               const struct expr *b);
+const struct expr *expr_select(struct graph *graph, const struct expr *condition,
+                               const struct expr *a, const struct expr *b);
+const struct expr *expr_window(struct graph *graph, enum op op, const struct expr *var,
+                               const struct expr *body);
+
+/* The same operation on other arguments. */
+const struct expr *expr_rebuild(struct graph *graph, const struct expr *e,
+                                const struct expr *const args[3]);
+
+/* min(max(e, lo), hi), of e's kind; NaN gives lo. */
+const struct expr *expr_clamp(struct graph *graph, const struct expr *e, double lo, double hi);
+
+/* The language's casts: round half up and saturate, NaN giving 0; or to the nearest f32. */
+const struct expr *expr_cast(struct graph *graph, const struct expr *e, enum kiln_sample type);
+
+/* The value of an expression that uses nothing but constants and USES_FIXED uniforms. */
+union scalar expr_fixed_value(const struct graph *graph, const struct expr *e);
+
+/* Every value that a sample of this type can hold. */
+struct range sample_range(enum kiln_sample type);
+
+#endif

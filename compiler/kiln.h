@@ -1,0 +1,198 @@
+/* Kiln in a program: load a pipeline, bind it to formats and sizes, run frames.
+ * A call that fails returns false or NULL and fills `err`. Engines, pipelines and plans may be used
+ * from any thread; a run, from one at a time. */
+#ifndef KILN_H
+#define KILN_H
+
+#include "runtime/kiln_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { KILN_MAX_PORTS = 16 }; /* the most inputs, and the most outputs, of a pipeline */
+
+/* An engine is a target CPU, its code cache and the tile pool. It outlives its plans. */
+
+struct kiln_options {
+    int threads;           /* 0 follows the affinity mask and the cgroup's quota */
+    const char *cpu;       /* NULL for "native" */
+    const char *cache_dir; /* NULL for the user's cache folder; "" for none */
+    size_t cache_bytes;    /* 0 for the default */
+    bool interpret;        /* run the plain interpreter and compile nothing */
+    bool compile_only;     /* allow any CPU; plans fill the cache and cannot run */
+};
+
+struct kiln_engine *kiln_engine_new(const struct kiln_options *options, struct kiln_error *err);
+void kiln_engine_free(struct kiln_engine *engine);
+
+struct kiln_engine_status {
+    const char *cpu;
+    const char *warning; /* why the cache folder is not used, or NULL */
+    int threads, busy_threads, waiting_frames;
+    double longest_tile_seconds; /* of the tiles that are running now */
+    uint64_t compiles, compile_failures, cache_hits, damaged_cache_entries;
+    double compile_seconds;
+};
+
+/* Never waits for a compilation or a frame. */
+struct kiln_engine_status kiln_engine_status(struct kiln_engine *engine);
+
+/* Load: a pipeline is a parsed spec, its parameters' values and the contents of its files. */
+
+struct kiln_setting {
+    const char *name, *value;
+};
+
+/* Supplies every file that a load reads, the spec included. `param` names the parameter whose
+ * setting gave the path, and is NULL for a path that a spec or the source gives. On success `*data`
+ * comes from malloc, and the pipeline frees it. */
+typedef bool kiln_read_fn(void *context, const char *path, const char *param, void **data,
+                          size_t *size, struct kiln_error *err);
+
+struct kiln_source {
+    /* A spec's path (it has a '/' or ends in ".kiln"), or a ready-made pipeline's name. */
+    const char *spec;
+    const char *text; /* if not NULL, the spec itself; `spec` then only names and places it */
+    const struct kiln_setting *settings;
+    int setting_count;
+    kiln_read_fn *read; /* NULL reads from the file system; only called during kiln_load */
+    void *read_context;
+};
+
+/* A parameter with no value is not an error until the pipeline is bound. */
+struct kiln_pipeline *kiln_load(const struct kiln_source *source, struct kiln_error *err);
+struct kiln_pipeline *kiln_pipeline_retain(struct kiln_pipeline *pipeline);
+void kiln_pipeline_release(struct kiln_pipeline *pipeline);
+
+enum kiln_param_type {
+    KILN_PARAM_INT,
+    KILN_PARAM_FLOAT,
+    KILN_PARAM_BOOL,
+    KILN_PARAM_TEXT,
+    KILN_PARAM_FILE,
+};
+
+struct kiln_param {
+    const char *name;
+    enum kiln_param_type type;
+    const char *value; /* its setting, else its default, else NULL */
+    bool has_range;
+    double lo, hi;
+};
+
+struct kiln_port {
+    const char *name;
+    const char *format; /* as declared, or NULL */
+};
+
+struct kiln_pipeline_info {
+    const char *name;
+    const char *summary; /* the spec's first comment line, or "" */
+    const struct kiln_port *inputs, *outputs;
+    const struct kiln_param *params;
+    int input_count, output_count, param_count;
+    bool uses_embedded_profile; /* so a binding's profile matters */
+    size_t bytes;               /* of memory that it holds */
+};
+
+const struct kiln_pipeline_info *kiln_pipeline_info(const struct kiln_pipeline *pipeline);
+
+/* The ready-made pipelines and the operators, in order; false past the last. */
+struct kiln_entry {
+    char name[48], signature[200], summary[200];
+};
+
+bool kiln_ready_made(int index, struct kiln_entry *entry);
+bool kiln_operator(int index, struct kiln_entry *entry);
+
+/* Bind: a plan has made every check, and holds machine code and prepared tables. */
+
+struct kiln_binding {
+    /* One for each input. With a width of 0, the size is the one that the pipeline's calibration
+     * needs, or else 1920x1080. NULL also assumes each input's declared format, or one that fits.
+     */
+    const struct kiln_shape *inputs;
+    uint32_t skipped_outputs; /* bit n: output n is not computed */
+    /* NULL, or one for each output: a format (with channels not 0) to convert to on the way out.
+     * It applies where the spec declares none and a conversion is defined. */
+    const struct kiln_format *preferred_formats;
+    const void *profile; /* the first input's embedded ICC profile, or NULL */
+    size_t profile_size;
+    size_t memory_limit; /* the most that the plan may hold; 0 for no limit */
+};
+
+struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                            const struct kiln_binding *binding, struct kiln_error *err);
+struct kiln_plan *kiln_plan_retain(struct kiln_plan *plan);
+void kiln_plan_release(struct kiln_plan *plan);
+
+struct kiln_output {
+    struct kiln_shape shape; /* zero for a skipped output */
+    bool keeps_profile;      /* its colours still mean what the first input's do */
+    const void *profile;     /* otherwise its ICC profile, or NULL */
+    size_t profile_size;
+};
+
+struct kiln_plan_info {
+    const struct kiln_shape *inputs;
+    const struct kiln_output *outputs;
+    int input_count, output_count;
+    const bool *live_params; /* for each parameter: whether kiln_run_set can change it */
+    const char *facts;       /* lines about its lenses and tables, or "" */
+    const char *warnings;    /* lines, or "" */
+    bool cache_hit;
+    double bind_seconds;
+    size_t bytes, run_bytes; /* of memory that the plan, and each of its runs, holds */
+};
+
+const struct kiln_plan_info *kiln_plan_info(const struct kiln_plan *plan);
+
+enum kiln_listing { KILN_LIST_SCHEDULE, KILN_LIST_LLVM, KILN_LIST_ASSEMBLY };
+
+/* How the pipeline would run, as text that the caller frees. */
+char *kiln_explain(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                   const struct kiln_binding *binding, enum kiln_listing listing,
+                   struct kiln_error *err);
+
+/* Run: a run holds the memory for one frame at a time, so that a frame allocates nothing. */
+
+struct kiln_run *kiln_run_new(struct kiln_plan *plan, struct kiln_error *err);
+void kiln_run_free(struct kiln_run *run);
+
+/* Changes a live parameter, between frames. */
+bool kiln_run_set(struct kiln_run *run, const char *name, const char *value,
+                  struct kiln_error *err);
+
+/* Batch frames run only while no live frame waits. A new run is live. */
+void kiln_run_set_batch(struct kiln_run *run, bool batch);
+
+/* Takes a frame for each input and each output, of the plan's shapes; skipped outputs are ignored.
+ * An output may not overlap another frame. Returns when the outputs are whole. */
+bool kiln_run_frame(struct kiln_run *run, const struct kiln_frame *inputs,
+                    const struct kiln_frame *outputs, struct kiln_error *err);
+
+/* The same, but returns at once, and calls `done` on a worker when the outputs are whole. */
+bool kiln_run_start(struct kiln_run *run, const struct kiln_frame *inputs,
+                    const struct kiln_frame *outputs, void (*done)(void *context), void *context,
+                    struct kiln_error *err);
+
+struct kiln_timing {
+    double wait_seconds, compute_seconds;
+};
+
+/* Of the run's last frame. */
+struct kiln_timing kiln_run_timing(const struct kiln_run *run);
+
+/* Whether kiln_run_row can be used: one input and one output, and each row of the output depends
+ * only on the same row of the input. */
+bool kiln_plan_runs_by_row(const struct kiln_plan *plan, struct kiln_error *err);
+
+/* Runs row `y`, of the plan's width, on the caller's thread: no check, lock or allocation. */
+void kiln_run_row(struct kiln_run *run, const void *input, void *output, int32_t y);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,17 @@
+/* The operators that the compiler knows by name. Each becomes a stage with an ordinary formula,
+ * which defines its bits. Callers have checked types, channels and models. */
+#ifndef KILN_OPERATORS_H
+#define KILN_OPERATORS_H
+
+#include "compiler/ir/graph.h"
+
+/* `source` is u8, u16 or f32, and has a border for each channel; `map` has two f32 channels. */
+struct image *remap_stage(struct graph *graph, const char *name, struct image *source,
+                          const struct border *borders, struct image *map, bool nearest);
+
+/* `source` is u8, u16 or f32. With `alpha`, its last channel passes through. The others are the
+ * table's inputs, or any number of channels for a table of a single curve. */
+struct image *lookup_stage(struct graph *graph, const char *name, struct image *source, bool alpha,
+                           const struct lut *lut);
+
+#endif

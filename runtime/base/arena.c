@@ -1,0 +1,96 @@
+#include "runtime/base/arena.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/util.h"
+
+enum { BLOCK_BYTES = 64 * 1024, CACHE_LINE = 64, SMALL_ALIGN = 16 };
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used, size;
+    char bytes[];
+};
+
+static void *exhausted(const struct arena *arena) {
+    if (arena->escape)
+        longjmp(*arena->escape, 1);
+    return NULL;
+}
+
+static void *take(struct arena_block *block, size_t size) {
+    uintptr_t base = (uintptr_t)block->bytes;
+    size_t at = round_up(base + block->used, size >= CACHE_LINE ? CACHE_LINE : SMALL_ALIGN) - base;
+    if (at > block->size || size > block->size - at)
+        return NULL;
+    block->used = at + size;
+    return block->bytes + at;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        return exhausted(arena);
+    void *memory = arena->blocks ? take(arena->blocks, bytes) : NULL;
+    if (memory)
+        return memory;
+
+    bool own_block = bytes > BLOCK_BYTES / 4;
+    size_t capacity = own_block ? bytes + CACHE_LINE : BLOCK_BYTES;
+    if (arena->limit && arena->used + capacity > arena->limit)
+        return exhausted(arena);
+    struct arena_block *block = calloc(1, sizeof *block + capacity);
+    if (!block)
+        return exhausted(arena);
+    block->size = capacity;
+    arena->used += capacity;
+    /* The first block serves small requests, so a large one goes behind it. */
+    struct arena_block **link = own_block && arena->blocks ? &arena->blocks->next : &arena->blocks;
+    block->next = *link;
+    *link = block;
+    return take(block, bytes);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size) {
+    void *copy = arena_alloc(arena, 1, size);
+    if (copy && size)
+        memcpy(copy, data, size);
+    return copy;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+    char *text = arena_alloc(arena, 1, size);
+    if (text) {
+        va_start(args, format);
+        vsnprintf(text, size, format, args);
+        va_end(args);
+    }
+    return text;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) {
+    enum { FIRST_CAPACITY = 4 };
+    bool full = count == 0 || (count >= FIRST_CAPACITY && (count & (count - 1)) == 0);
+    if (!full)
+        return items;
+    void *larger = arena_alloc(arena, count ? 2 * count : FIRST_CAPACITY, size);
+    if (larger && count)
+        memcpy(larger, items, count * size);
+    return larger;
+}
+
+void arena_release(struct arena *arena) {
+    while (arena->blocks) {
+        struct arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+    arena->used = 0;
+}

@@ -1,0 +1,41 @@
+/* Memory that is freed all at once. A zeroed arena is empty and has no limit. */
+#ifndef KILN_BASE_ARENA_H
+#define KILN_BASE_ARENA_H
+
+#include <setjmp.h>
+#include <stddef.h>
+
+#include "runtime/base/error.h"
+
+struct arena {
+    struct arena_block *blocks;
+    size_t used;
+    size_t limit; /* 0 for none */
+    /* When set, a failed allocation jumps here instead of returning NULL. Only code that owns
+     * nothing outside the arena, as the compiler's passes do, may run under it. */
+    jmp_buf *escape;
+};
+
+/* Zeroed. Allocations of 64 bytes or more start on a cache line. */
+void *arena_alloc(struct arena *arena, size_t count, size_t size);
+#define ARENA_NEW(arena, type, count) ((type *)arena_alloc(arena, (size_t)(count), sizeof(type)))
+
+void *arena_copy(struct arena *arena, const void *data, size_t size);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+/* Returns `items`, or a larger copy, with room for one more after its `count`. The array must have
+ * been grown from empty by this function alone. */
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
+
+/* Appends to an array. Needs an arena with an escape. */
+#define ARENA_PUSH(arena, items, count, ...)                                                       \
+    do {                                                                                           \
+        __typeof__(*(items)) pushed_ = __VA_ARGS__;                                                \
+        (items) = (__typeof__(items))arena_grow(arena, (void *)(items), (size_t)(count),           \
+                                                sizeof(__typeof__(pushed_)));                      \
+        (items)[(count)++] = pushed_;                                                              \
+    } while (0)
+
+void arena_release(struct arena *arena);
+
+#endif

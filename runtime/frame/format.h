@@ -1,0 +1,41 @@
+/* Pixel formats: their names, and how their planes lie in memory. */
+#ifndef KILN_FRAME_FORMAT_H
+#define KILN_FRAME_FORMAT_H
+
+#include "runtime/base/error.h"
+
+size_t sample_bytes(enum kiln_sample sample);
+const char *sample_name(enum kiln_sample sample); /* "u8" */
+const char *model_name(enum kiln_model model);    /* "RGB" */
+
+/* Takes Kiln's names (gray8, rgb16, nv12, u8x5, ...) and those of V4L2, ROS and ffmpeg. */
+bool format_parse(const char *name, struct kiln_format *format, struct kiln_error *err);
+
+struct format_name {
+    char text[40];
+};
+
+/* A name that format_parse turns back into the same format. */
+struct format_name format_name(struct kiln_format format);
+
+bool format_is_yuv(struct kiln_format format);
+bool format_is_bayer(struct kiln_format format);
+bool format_equal(struct kiln_format a, struct kiln_format b);
+bool shape_equal(const struct kiln_shape *a, const struct kiln_shape *b);
+
+/* Refuses sizes outside 1..KILN_MAX_SIDE (blobs may be taller) and formats that mean nothing. */
+bool shape_check(const struct kiln_shape *shape, struct kiln_error *err);
+
+/* Chroma sizes round up, so a YUYV row holds (width + 1) / 2 groups of four bytes. */
+struct plane_extent {
+    size_t row_bytes;
+    int32_t rows;
+};
+
+int format_plane_count(struct kiln_format format);
+struct plane_extent shape_plane(const struct kiln_shape *shape, int plane);
+
+/* The bytes of all planes with no padding. */
+size_t shape_bytes(const struct kiln_shape *shape);
+
+#endif

@@ -1,0 +1,21 @@
+/* Frames in memory. */
+#ifndef KILN_FRAME_FRAME_H
+#define KILN_FRAME_FRAME_H
+
+#include "runtime/frame/format.h"
+
+/* A view of shape_bytes() bytes at `data`: one plane after another, with no padding. */
+struct kiln_frame frame_packed(const struct kiln_shape *shape, void *data);
+
+/* Allocates a packed frame, which frame_free releases. */
+bool frame_alloc(struct kiln_frame *frame, const struct kiln_shape *shape, struct kiln_error *err);
+void frame_free(struct kiln_frame *frame);
+
+/* Both frames have one shape; their strides may differ. */
+void frame_copy(const struct kiln_frame *to, const struct kiln_frame *from);
+
+static inline void *plane_row(const struct kiln_plane *plane, int32_t y) {
+    return (char *)plane->data + y * plane->stride;
+}
+
+#endif

@@ -1,0 +1,96 @@
+/* The values that cross every one of Kiln's public interfaces: errors, formats and frames. */
+#ifndef KILN_TYPES_H
+#define KILN_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KILN_VERSION "0.1.0"
+
+/* The numbers of every enum here travel on the wire: add to the end, never renumber. */
+
+enum kiln_code {
+    KILN_OK,
+    KILN_E_USAGE,     /* a wrong flag, parameter or call */
+    KILN_E_SPEC,      /* the pipeline's text */
+    KILN_E_FILE,      /* a file's contents */
+    KILN_E_FRAME,     /* a frame's format, size or buffer */
+    KILN_E_NOT_FOUND, /* no such pipeline, file or job */
+    KILN_E_DENIED,
+    KILN_E_LIMIT, /* too large ever to succeed */
+    KILN_E_BUSY,  /* may succeed later */
+    KILN_E_PROTOCOL,
+    KILN_E_SYSTEM, /* memory, disk, descriptors, the compiler's process */
+};
+
+struct kiln_error {
+    enum kiln_code code;
+    char text[1020];
+};
+
+enum kiln_sample { KILN_U8, KILN_U16, KILN_I16, KILN_I32, KILN_F32 };
+
+enum kiln_model { KILN_NO_MODEL, KILN_GRAY, KILN_RGB, KILN_CMYK };
+
+enum kiln_layout {
+    KILN_INTERLEAVED,
+    KILN_BGR, /* interleaved with red and blue exchanged; BGRA when there is alpha */
+    KILN_YUYV,
+    KILN_UYVY,
+    KILN_NV12,
+    KILN_NV21,
+    KILN_YUV420,
+    KILN_YUV422,
+    KILN_YUV444,
+    KILN_BAYER_RGGB, /* Bayer patterns name the top-left 2x2 cell */
+    KILN_BAYER_BGGR,
+    KILN_BAYER_GRBG,
+    KILN_BAYER_GBRG,
+    KILN_BLOBS, /* one pixel wide: row 0 is a kiln_blob_count, each later row a kiln_blob */
+};
+
+enum kiln_matrix { KILN_BT601, KILN_BT709 };
+
+/* Fields that do not apply are zero, so equal formats have equal bytes. */
+struct kiln_format {
+    uint8_t layout;     /* enum kiln_layout */
+    uint8_t sample;     /* enum kiln_sample */
+    uint8_t channels;   /* alpha included; 3 for YUV, 1 for Bayer, 8 for blobs */
+    uint8_t model;      /* enum kiln_model; KILN_RGB for YUV and Bayer */
+    uint8_t alpha;      /* 1 when the last channel is alpha */
+    uint8_t bits;       /* the low bits that a u16 sample uses; 0 means all */
+    uint8_t matrix;     /* enum kiln_matrix, for YUV */
+    uint8_t full_range; /* 1 for full-range YUV, 0 for limited */
+};
+
+enum { KILN_MAX_PLANES = 3, KILN_MAX_CHANNELS = 16, KILN_MAX_SIDE = 65535 };
+
+struct kiln_shape {
+    struct kiln_format format;
+    int32_t width, height;
+};
+
+struct kiln_plane {
+    void *data;
+    ptrdiff_t stride; /* bytes from one row to the next; at least a row's length */
+};
+
+/* A view of pixels that someone else owns. */
+struct kiln_frame {
+    struct kiln_shape shape;
+    struct kiln_plane planes[KILN_MAX_PLANES];
+};
+
+struct kiln_blob_count {
+    int32_t count;
+    int32_t truncated; /* 1 when there were more blobs than the limit */
+    int32_t reserved[6];
+};
+
+struct kiln_blob {
+    int32_t label, area, x, y, width, height;
+    float cx, cy;
+};
+
+#endif

@@ -1,0 +1,34 @@
+/* Running a compiled pipeline. A program is immutable; a runner holds the memory for one frame. */
+#ifndef KILN_PLAN_PROGRAM_H
+#define KILN_PLAN_PROGRAM_H
+
+#include "runtime/base/error.h"
+
+struct program;
+
+/* The bytes that runner_new reserves. */
+size_t runner_bytes(const struct program *program);
+
+/* It has a seat for each of the threads that the program was built for. */
+struct runner *runner_new(const struct program *program, struct kiln_error *err);
+void runner_free(struct runner *runner);
+
+/* Between frames. `bits` is an i32 or an f32. Uniforms start at their values in the graph. */
+void runner_set_uniform(struct runner *runner, int index, uint32_t bits);
+
+/* Begins a frame. The frames are indexed as the graph's inputs and sinks say, and were checked. */
+void runner_start(struct runner *runner, const struct kiln_frame *inputs,
+                  const struct kiln_frame *outputs);
+
+/* As in a pool_task. */
+int runner_next_phase(struct runner *runner);
+void runner_run_tile(struct runner *runner, int tile, int seat);
+
+/* Whether a program has one input plane and one output plane, of one height, and each row of the
+ * output depends only on the same row of the input. If not, `err` says why. */
+bool program_runs_by_row(const struct program *program, struct kiln_error *err);
+
+/* Runs row `y` of such a program on the caller's thread. */
+void runner_run_row(struct runner *runner, const void *input, void *output, int32_t y);
+
+#endif

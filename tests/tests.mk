@@ -1,0 +1,22 @@
+# Each tests/unit/test_*.c is a cmocka program, and each tests/e2e/test_*.py runs the built programs.
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_LIBS := -lcmocka $(KILN_LIBS)
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	@$(LINK) $(BUILD)/libkiln.a $(TEST_LIBS)
+
+.PHONY: test test-programs test-unit test-e2e
+
+test:
+	@config/packages.sh install build test
+	@$(MAKE) --no-print-directory -j$(JOBS) programs test-programs
+	@$(MAKE) --no-print-directory test-unit test-e2e
+
+test-programs: $(UNIT_TESTS)
+
+test-unit: programs $(UNIT_TESTS)
+	@set -e; for test in $(UNIT_TESTS); do $$test; done
+
+test-e2e: programs test-programs
+	KILN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs tests/e2e $(PYTEST_FLAGS)
