@@ -1,0 +1,12 @@
+/* Colour tables that other programs have written. */
+#ifndef KILN_COLOR_LUT_FILE_H
+#define KILN_COLOR_LUT_FILE_H
+
+#include "runtime/base/file.h"
+#include "runtime/color/lut.h"
+
+/* lut(file). By content: .cube, .3dl, a Hald image, .npy, or an ICC device link. */
+bool lut_read(struct arena *arena, const struct file_view *file, struct lut *lut,
+              struct kiln_error *err);
+
+#endif
