@@ -7,6 +7,10 @@
 size_t sample_bytes(enum kiln_sample sample);
 const char *sample_name(enum kiln_sample sample); /* "u8" */
 const char *model_name(enum kiln_model model);    /* "RGB" */
+int model_channels(enum kiln_model model);        /* without alpha; 0 for no model */
+
+/* With a model, a channel beyond its own is alpha. */
+struct kiln_format format_interleaved(enum kiln_model model, enum kiln_sample sample, int channels);
 
 /* Takes Kiln's names (gray8, rgb16, nv12, u8x5, ...) and those of V4L2, ROS and ffmpeg. */
 bool format_parse(const char *name, struct kiln_format *format, struct kiln_error *err);

@@ -1,0 +1,84 @@
+/* Image files in and out: JPEG, PNG, TIFF, PNM and .npy. Every call may run on any thread. */
+#ifndef KILN_CODECS_PICTURE_H
+#define KILN_CODECS_PICTURE_H
+
+#include "runtime/base/file.h"
+#include "runtime/frame/frame.h"
+
+/* A decoded file, which owns its memory. A zeroed picture is empty. */
+struct picture {
+    struct kiln_frame frame; /* packed and interleaved, with the samples as stored */
+    struct buffer profile;   /* an ICC profile for the frame's colour model, or empty */
+    struct buffer exif;      /* a TIFF structure, with no "Exif" prefix, or empty */
+    double dpi_x, dpi_y;     /* 0 when unknown */
+    const char *warning;     /* what the file held and was ignored, or NULL; never freed */
+};
+
+enum cmyk_polarity {
+    CMYK_INVERTED, /* a JPEG's 0 is full ink, as Adobe writes it */
+    CMYK_PLAIN,    /* a JPEG's 0 is no ink */
+};
+
+/* Zeroed, or a NULL pointer, gives the defaults. */
+struct decode_options {
+    size_t memory_limit; /* the most that a decode may hold; 0 for the machine's memory */
+    bool upright;        /* apply the EXIF orientation, and reset it */
+    enum cmyk_polarity jpeg_cmyk;
+};
+
+struct picture_header {
+    struct kiln_shape shape; /* as picture_decode will give it */
+    size_t decode_bytes;     /* the most that decoding holds at once, the picture included */
+};
+
+/* Whether the contents begin like a file that picture_decode reads. */
+bool picture_recognize(const struct file_view *file);
+
+/* Reads only the header, so that memory can be reserved first. Refuses what passes the limit. */
+bool picture_probe(const struct file_view *file, const struct decode_options *options,
+                   struct picture_header *header, struct kiln_error *err);
+
+/* Knows the file by its contents. On failure the picture is left empty. */
+bool picture_decode(const struct file_view *file, const struct decode_options *options,
+                    struct picture *picture, struct kiln_error *err);
+void picture_free(struct picture *picture);
+
+/* Zeroed, or a NULL pointer, gives the defaults and no metadata. */
+struct encode_options {
+    int quality; /* JPEG's, 1 to 100; 0 for DEFAULT_JPEG_QUALITY */
+    const void *profile, *exif;
+    size_t profile_size, exif_size;
+    double dpi_x, dpi_y;
+};
+
+enum { DEFAULT_JPEG_QUALITY = 92 };
+
+/* The extension of `name` chooses the kind of file: those above, .raw and its like for bare
+ * planes, and .csv or .json for blobs. */
+
+/* Whether such a file can hold the shape; with NULL, only whether the extension is known. */
+bool picture_can_encode(const char *name, const struct kiln_shape *shape, struct kiln_error *err);
+
+/* The most memory that encoding holds at once, the result included. */
+size_t picture_encode_bytes(const char *name, const struct kiln_shape *shape);
+
+/* Appends the file's bytes to `out`. The frame may have any strides. */
+bool picture_encode(const char *name, const struct kiln_frame *frame,
+                    const struct encode_options *options, struct buffer *out,
+                    struct kiln_error *err);
+
+/* What a plan says of an output's colours: the same fields as in struct kiln_output. */
+struct result_colors {
+    bool keeps_profile;
+    const void *profile;
+    size_t profile_size;
+};
+
+/* Encodes a pipeline's output with the profile that describes it, and with the EXIF and DPI of
+ * `source`, its first input (or NULL). `kiln run` and batch jobs both write their files this way.
+ */
+bool picture_encode_result(const char *name, const struct kiln_frame *frame,
+                           const struct picture *source, struct result_colors colors, int quality,
+                           struct buffer *out, struct kiln_error *err);
+
+#endif

@@ -1,0 +1,245 @@
+/* A format's name is a family, a depth, and for YUV a matrix and a range: yuv420p10_bt709_full. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/text.h"
+#include "runtime/base/util.h"
+#include "runtime/frame/format.h"
+
+enum depths {
+    ANY_DEPTH,   /* 8 to 16, i16, i32 or f32, and always written */
+    SENSOR,      /* 8 to 16, and always written */
+    VIDEO,       /* 9 to 16, or nothing for 8 */
+    ONLY_8_BITS, /* never written */
+};
+
+static const struct family {
+    const char *name;
+    uint8_t layout, model, channels, alpha;
+    enum depths depths;
+} families[] = {
+    { "gray", KILN_INTERLEAVED, KILN_GRAY, 1, 0, ANY_DEPTH },
+    { "graya", KILN_INTERLEAVED, KILN_GRAY, 2, 1, ANY_DEPTH },
+    { "rgb", KILN_INTERLEAVED, KILN_RGB, 3, 0, ANY_DEPTH },
+    { "rgba", KILN_INTERLEAVED, KILN_RGB, 4, 1, ANY_DEPTH },
+    { "bgr", KILN_BGR, KILN_RGB, 3, 0, ANY_DEPTH },
+    { "bgra", KILN_BGR, KILN_RGB, 4, 1, ANY_DEPTH },
+    { "cmyk", KILN_INTERLEAVED, KILN_CMYK, 4, 0, ANY_DEPTH },
+    { "cmyka", KILN_INTERLEAVED, KILN_CMYK, 5, 1, ANY_DEPTH },
+    { "yuyv", KILN_YUYV, KILN_RGB, 3, 0, ONLY_8_BITS },
+    { "uyvy", KILN_UYVY, KILN_RGB, 3, 0, ONLY_8_BITS },
+    { "nv12", KILN_NV12, KILN_RGB, 3, 0, ONLY_8_BITS },
+    { "nv21", KILN_NV21, KILN_RGB, 3, 0, ONLY_8_BITS },
+    { "yuv420p", KILN_YUV420, KILN_RGB, 3, 0, VIDEO },
+    { "yuv422p", KILN_YUV422, KILN_RGB, 3, 0, VIDEO },
+    { "yuv444p", KILN_YUV444, KILN_RGB, 3, 0, VIDEO },
+    { "bayer_rggb", KILN_BAYER_RGGB, KILN_RGB, 1, 0, SENSOR },
+    { "bayer_bggr", KILN_BAYER_BGGR, KILN_RGB, 1, 0, SENSOR },
+    { "bayer_grbg", KILN_BAYER_GRBG, KILN_RGB, 1, 0, SENSOR },
+    { "bayer_gbrg", KILN_BAYER_GBRG, KILN_RGB, 1, 0, SENSOR },
+};
+
+/* What V4L2 (four-letter codes and macros), ROS and ffmpeg call a format. ffmpeg's "le" is dropped
+ * before the search. */
+static const struct {
+    const char *name, *aliases;
+} aliases[] = {
+    { "gray8", "gray grey mono mono8 y8 y800" },
+    { "gray10", "y10 mono10" },
+    { "gray12", "y12 mono12" },
+    { "gray14", "y14 mono14" },
+    { "gray16", "y16 mono16" },
+    { "graya8", "ya8" },
+    { "graya16", "ya16" },
+    { "rgb8", "rgb rgb24 rgb3" },
+    { "rgb16", "rgb48" },
+    { "rgba8", "rgba rgba32 ab24" },
+    { "rgba16", "rgba64" },
+    { "bgr8", "bgr bgr24 bgr3" },
+    { "bgr16", "bgr48" },
+    { "bgra8", "bgra abgr32 ar24" },
+    { "bgra16", "bgra64" },
+    { "cmyk8", "cmyk" },
+    { "yuyv", "yuyv422 yuy2 yuv422_yuy2" },
+    { "uyvy", "uyvy422 yuv422" }, /* ROS's yuv422 is packed */
+    { "yuv420p", "yuv420 yu12 i420 yuv420m ym12" },
+    { "yuv422p", "422p y42b yuv422m ym16" },
+    { "yuv444p", "y444 yuv444m ym24" },
+    { "yuv420p_full", "yuvj420p" },
+    { "yuv422p_full", "yuvj422p" },
+    { "yuv444p_full", "yuvj444p" },
+    { "nv12", "nv12m nm12" },
+    { "nv21", "nv21m nm21" },
+    { "bayer_rggb8", "srggb8 rggb" },
+    { "bayer_bggr8", "sbggr8 bggr ba81" },
+    { "bayer_grbg8", "sgrbg8 grbg" },
+    { "bayer_gbrg8", "sgbrg8 gbrg" },
+    { "bayer_rggb10", "srggb10 rg10" },
+    { "bayer_bggr10", "sbggr10 bg10" },
+    { "bayer_grbg10", "sgrbg10 ba10" },
+    { "bayer_gbrg10", "sgbrg10 gb10" },
+    { "bayer_rggb12", "srggb12 rg12" },
+    { "bayer_bggr12", "sbggr12 bg12" },
+    { "bayer_grbg12", "sgrbg12 ba12" },
+    { "bayer_gbrg12", "sgbrg12 gb12" },
+    { "bayer_rggb14", "srggb14 rg14" },
+    { "bayer_bggr14", "sbggr14 bg14" },
+    { "bayer_grbg14", "sgrbg14 gr14" },
+    { "bayer_gbrg14", "sgbrg14 gb14" },
+    { "bayer_rggb16", "srggb16 rg16" },
+    { "bayer_bggr16", "sbggr16 byr2" },
+    { "bayer_grbg16", "sgrbg16 gr16" },
+    { "bayer_gbrg16", "sgbrg16 gb16" },
+};
+
+/* Samples with no colour model: a count of channels follows Kiln's prefix, or ROS's. */
+static const char *const plain_prefixes[][2] = {
+    [KILN_U8] = { "u8x", "8uc" },    [KILN_U16] = { "u16x", "16uc" },
+    [KILN_I16] = { "i16x", "16sc" }, [KILN_I32] = { "i32x", "32sc" },
+    [KILN_F32] = { "f32x", "32fc" },
+};
+
+static const struct kiln_format blobs = { KILN_BLOBS, KILN_I32, .channels = 8 };
+
+static const char *after(const char *text, const char *prefix) {
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+static bool cut_suffix(char *text, const char *suffix) {
+    size_t length = strlen(text), cut = strlen(suffix);
+    if (length <= cut || strcmp(text + length - cut, suffix) != 0)
+        return false;
+    text[length - cut] = '\0';
+    return true;
+}
+
+/* 0 unless the whole text is a number from `lo` to `hi`. */
+static int small_number(const char *text, int lo, int hi) {
+    char *end;
+    long value = strtol(text, &end, 10);
+    return *text >= '1' && *text <= '9' && !*end && value >= lo && value <= hi ? (int)value : 0;
+}
+
+static const char *resolve_alias(const char *word) {
+    size_t length = strlen(word);
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        for (const char *at = aliases[i].aliases; *at; at += strspn(at, " ")) {
+            size_t span = strcspn(at, " ");
+            if (span == length && memcmp(at, word, length) == 0)
+                return aliases[i].name;
+            at += span;
+        }
+    return NULL;
+}
+
+static bool parse_depth(const char *text, enum depths depths, struct kiln_format *format) {
+    if (!*text || depths == ONLY_8_BITS)
+        return !*text && depths >= VIDEO;
+    int bits = small_number(text, 8, 16);
+    if (bits) {
+        format->sample = bits == 8 ? KILN_U8 : KILN_U16;
+        format->bits = (uint8_t)(bits % 8 ? bits : 0);
+        return true;
+    }
+    for (int sample = KILN_I16; depths == ANY_DEPTH && sample <= KILN_F32; sample++)
+        if (strcmp(text, sample_name(sample)) == 0) {
+            format->sample = (uint8_t)sample;
+            return true;
+        }
+    return false;
+}
+
+static bool parse_stem(const char *stem, struct kiln_format *format) {
+    for (const struct family *f = families; f < families + COUNT_OF(families); f++) {
+        const char *depth = after(stem, f->name);
+        *format = (struct kiln_format){ f->layout, .channels = f->channels, f->model, f->alpha };
+        if (depth && parse_depth(depth, f->depths, format))
+            return true;
+    }
+    for (int sample = KILN_U8; sample <= KILN_F32; sample++)
+        for (int dialect = 0; dialect < 2; dialect++) {
+            const char *count = after(stem, plain_prefixes[sample][dialect]);
+            int channels = count ? small_number(count, 1, KILN_MAX_CHANNELS) : 0;
+            *format = format_interleaved(KILN_NO_MODEL, sample, channels);
+            if (channels)
+                return true;
+        }
+    *format = blobs;
+    return strcmp(stem, "blobs") == 0;
+}
+
+/* Cuts the matrix and the range, in either order, off the name; -1 stands for one not given. */
+static void cut_colorimetry(char *word, int *matrix, int *full_range) {
+    for (int round = 0; round < 2; round++) {
+        if (*full_range < 0)
+            *full_range = cut_suffix(word, "_full") ? 1 : cut_suffix(word, "_limited") ? 0 : -1;
+        if (*matrix < 0 && cut_suffix(word, "_bt709"))
+            *matrix = KILN_BT709;
+        if (*matrix < 0 && cut_suffix(word, "_bt601"))
+            *matrix = KILN_BT601;
+    }
+}
+
+static bool unknown_format(const char *name, const char *word, struct kiln_error *err) {
+    struct suggestion suggestion = { .word = word };
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        suggestion_offer(&suggestion, aliases[i].name);
+    if (suggestion.best)
+        return fail(err, KILN_E_USAGE, "unknown pixel format '%.60s'; did you mean '%s'?", name,
+                    suggestion.best);
+    return fail(err, KILN_E_USAGE,
+                "unknown pixel format '%.60s'; some that Kiln knows are gray8, gray16, rgb8, bgr8, "
+                "rgba8, cmyk8, yuyv, nv12, yuv420p and bayer_rggb8",
+                name);
+}
+
+bool format_parse(const char *name, struct kiln_format *format, struct kiln_error *err) {
+    char text[64] = "";
+    for (size_t i = 0; name[i] && i < sizeof text - 1; i++)
+        text[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+    cut_suffix(text, " "); /* V4L2 pads its codes to four letters */
+    char *word = after(text, "v4l2_pix_fmt_") ? text + strlen("v4l2_pix_fmt_") : text;
+    int matrix = -1, full_range = -1;
+    cut_colorimetry(word, &matrix, &full_range);
+    cut_suffix(word, "le");
+    const char *alias = resolve_alias(word);
+    if (alias) {
+        snprintf(text, sizeof text, "%s", alias);
+        word = text;
+        if (cut_suffix(word, "_full") && full_range < 0)
+            full_range = 1;
+    }
+    struct kiln_format parsed;
+    if (!parse_stem(word, &parsed))
+        return unknown_format(name, word, err);
+    if ((matrix >= 0 || full_range >= 0) && !format_is_yuv(parsed))
+        return fail(err, KILN_E_USAGE, "'%.60s': only YUV formats have a matrix and a range", name);
+    parsed.matrix = matrix == KILN_BT709;
+    parsed.full_range = full_range == 1;
+    *format = parsed;
+    return true;
+}
+
+struct format_name format_name(struct kiln_format format) {
+    struct format_name name = { "blobs" };
+    if (format.layout == KILN_BLOBS)
+        return name;
+    for (const struct family *f = families; f < families + COUNT_OF(families); f++) {
+        if (f->layout != format.layout || f->model != format.model || f->alpha != format.alpha)
+            continue;
+        char depth[8] = "";
+        if (format.sample > KILN_U16)
+            snprintf(depth, sizeof depth, "%s", sample_name(format.sample));
+        else if (format.sample == KILN_U16)
+            snprintf(depth, sizeof depth, "%d", format.bits ? format.bits : 16);
+        else if (f->depths < VIDEO)
+            depth[0] = '8';
+        snprintf(name.text, sizeof name.text, "%s%s%s%s", f->name, depth,
+                 format.matrix == KILN_BT709 ? "_bt709" : "", format.full_range ? "_full" : "");
+        return name;
+    }
+    snprintf(name.text, sizeof name.text, "%sx%d", sample_name(format.sample), format.channels);
+    return name;
+}
