@@ -1,0 +1,481 @@
+/* At most `threads` seats are taken at once, over all tasks. A thread in a seat runs the tiles of
+ * that seat's range with no lock. It gets up when the range is empty, its task's turn is over, or
+ * live work waits for a batch task's seat; every choice is then made under the pool's lock.
+ *
+ * The caller of pool_run is handed a seat, because it has to wake anyway. A worker is only told to
+ * look for one, so that a frame never waits for a worker that is slow to wake. */
+#include "runtime/plan/pool.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "runtime/base/util.h"
+#include "runtime/plan/cpus.h"
+
+enum {
+    TURN_NS = 1000000, /* long enough that changing tasks costs the caches little */
+    SPIN_NS = 100000,  /* waking a thread takes about half of this */
+    LOCK_TRIES = 100,
+    CACHE_LINE = 64,
+    NO_TILE = -1,
+};
+
+struct range {
+    int32_t begin, end;
+};
+
+struct seat {
+    /* A packed range. Its owner takes from the front; a thief, holding the lock, from the back. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t range;
+    _Atomic int64_t tile_started_ns;
+    int64_t turn_ends_ns;
+    int first_tile; /* claimed along with the seat */
+    bool taken;
+};
+
+/* A task's state. Fields that are not atomic belong to the pool's lock. */
+struct pool_claims {
+    TAILQ_ENTRY(pool_claims) link;
+    struct pool_task *task;
+    int seats_taken;
+    bool open; /* the phase may have unclaimed tiles, or the first one is yet to be set up */
+    bool finished, has_caller, caller_waits;
+    int64_t turn_ends_ns;
+    struct seat *caller_seat;
+    pthread_cond_t caller_wake;
+    atomic_uint caller_news;
+    struct seat seats[];
+};
+
+TAILQ_HEAD(queue, pool_claims);
+
+struct pool {
+    /* Read between tiles, so it has a cache line to itself. */
+    _Alignas(CACHE_LINE) atomic_bool live_waits;
+    _Alignas(CACHE_LINE) atomic_uint worker_news;
+    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    pthread_cond_t worker_wake;
+    struct queue queues[POOL_BATCH + 1];
+    int threads, seats_taken;
+    int spinning, sleeping, waking; /* idle workers */
+    bool stopping;
+    int worker_count;
+    pthread_t workers[POOL_MAX_THREADS];
+};
+
+/* Waiting */
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* The lock is held for far less time than a sleep takes. */
+static void lock(struct pool *pool) {
+    for (int i = 0; i < LOCK_TRIES; i++) {
+        if (pthread_mutex_trylock(&pool->lock) == 0)
+            return;
+        relax();
+    }
+    pthread_mutex_lock(&pool->lock);
+}
+
+static void unlock(struct pool *pool) {
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Lets go of the lock until the counter changes, or for SPIN_NS. */
+static void spin(struct pool *pool, atomic_uint *news) {
+    unsigned seen = atomic_load(news);
+    unlock(pool);
+    int64_t deadline = monotonic_ns() + SPIN_NS;
+    while (atomic_load(news) == seen && monotonic_ns() < deadline)
+        relax();
+    lock(pool);
+}
+
+static void tell_caller(struct pool_claims *claims) {
+    claims->caller_waits = false;
+    atomic_fetch_add(&claims->caller_news, 1);
+    pthread_cond_signal(&claims->caller_wake);
+}
+
+/* Ranges */
+
+static uint64_t pack(int32_t begin, int32_t end) {
+    return (uint64_t)end << 32 | (uint32_t)begin;
+}
+
+static struct range unpack(uint64_t bits) {
+    return (struct range){ (int32_t)(uint32_t)bits, (int32_t)(bits >> 32) };
+}
+
+static int tiles_left(struct seat *seat) {
+    struct range range = unpack(atomic_load(&seat->range));
+    return range.end - range.begin;
+}
+
+static int take_front(struct seat *seat) {
+    uint64_t bits = atomic_load(&seat->range);
+    for (;;) {
+        struct range range = unpack(bits);
+        if (range.begin == range.end)
+            return NO_TILE;
+        if (atomic_compare_exchange_weak(&seat->range, &bits, pack(range.begin + 1, range.end)))
+            return range.begin;
+    }
+}
+
+/* Moves the back half of the longest range, if there is one, to an empty seat. */
+static void steal(const struct pool *pool, struct pool_claims *claims, struct seat *thief) {
+    for (;;) {
+        struct seat *victim = claims->seats;
+        for (int i = 1; i < pool->threads; i++)
+            if (tiles_left(&claims->seats[i]) > tiles_left(victim))
+                victim = &claims->seats[i];
+        uint64_t bits = atomic_load(&victim->range);
+        struct range range = unpack(bits);
+        int32_t middle = range.begin + (range.end - range.begin) / 2;
+        if (atomic_compare_exchange_strong(&victim->range, &bits, pack(range.begin, middle))) {
+            atomic_store(&thief->range, pack(middle, range.end));
+            return;
+        }
+    }
+}
+
+/* Choosing; all under the lock */
+
+/* How many more threads the task could use. */
+static int demand(const struct pool *pool, struct pool_claims *claims) {
+    if (!claims->open)
+        return 0;
+    int tiles = 0;
+    for (int i = 0; i < pool->threads; i++)
+        tiles += tiles_left(&claims->seats[i]);
+    if (tiles == 0 && claims->seats_taken == 0)
+        return 1; /* to set up the first phase */
+    claims->open = tiles > 0;
+    return MIN(tiles, pool->threads);
+}
+
+/* The task with the fewest threads, and of those the longest in line. Several frames at once thus
+ * get a thread each, which is cheaper than sharing every one of them. */
+static struct pool_claims *neediest_in(const struct pool *pool, struct queue *queue) {
+    struct pool_claims *best = NULL, *claims;
+    TAILQ_FOREACH(claims, queue, link) {
+        if ((!best || claims->seats_taken < best->seats_taken) && demand(pool, claims) > 0)
+            best = claims;
+        if (best && best->seats_taken == 0)
+            break;
+    }
+    return best;
+}
+
+/* The task that gets the next seat, or NULL when no seat is free or wanted. */
+static struct pool_claims *neediest(struct pool *pool) {
+    if (pool->seats_taken == pool->threads)
+        return NULL;
+    struct pool_claims *live = neediest_in(pool, &pool->queues[POOL_LIVE]);
+    return live ? live : neediest_in(pool, &pool->queues[POOL_BATCH]);
+}
+
+/* Prefers a seat that was left with tiles, since it may still hold the rows before them. */
+static struct seat *sit_down(struct pool *pool, struct pool_claims *claims) {
+    int index = 0;
+    while (claims->seats[index].taken)
+        index++;
+    struct seat *seat = &claims->seats[index];
+    for (int i = index + 1; i < pool->threads; i++)
+        if (!claims->seats[i].taken && tiles_left(&claims->seats[i]) > tiles_left(seat))
+            seat = &claims->seats[i];
+    if (tiles_left(seat) == 0)
+        steal(pool, claims, seat);
+
+    int64_t now = monotonic_ns();
+    if (!claims->task->started_ns)
+        claims->task->started_ns = now;
+    if (now >= claims->turn_ends_ns)
+        claims->turn_ends_ns = now + TURN_NS;
+    seat->turn_ends_ns = claims->turn_ends_ns;
+    atomic_store_explicit(&seat->tile_started_ns, now, memory_order_relaxed);
+    seat->first_tile = take_front(seat);
+    seat->taken = true;
+    claims->seats_taken++;
+    pool->seats_taken++;
+    return seat;
+}
+
+static void get_up(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
+    seat->taken = false;
+    claims->seats_taken--;
+    pool->seats_taken--;
+    struct queue *queue = &pool->queues[claims->task->priority];
+    if (claims->finished) {
+        TAILQ_REMOVE(queue, claims, link);
+    } else if (atomic_load(&seat->tile_started_ns) >= seat->turn_ends_ns) {
+        TAILQ_REMOVE(queue, claims, link);
+        TAILQ_INSERT_TAIL(queue, claims, link);
+    }
+}
+
+/* Returns the task that a worker should take next, if any. */
+static struct pool_claims *seat_callers(struct pool *pool) {
+    struct pool_claims *claims;
+    while ((claims = neediest(pool)) && claims->caller_waits) {
+        claims->caller_seat = sit_down(pool, claims);
+        tell_caller(claims);
+    }
+    return claims;
+}
+
+static int seats_wanted(struct pool *pool) {
+    int free_seats = pool->threads - pool->seats_taken, wanted = 0;
+    for (int priority = POOL_LIVE; priority <= POOL_BATCH; priority++)
+        for (struct pool_claims *claims = TAILQ_FIRST(&pool->queues[priority]);
+             claims && wanted < free_seats; claims = TAILQ_NEXT(claims, link))
+            wanted += demand(pool, claims);
+    return MIN(wanted, free_seats);
+}
+
+/* Fills the free seats. Called after each change, before the lock is let go. */
+static void dispatch(struct pool *pool) {
+    if (seat_callers(pool)) {
+        atomic_fetch_add(&pool->worker_news, 1);
+        int wanted = seats_wanted(pool) - pool->spinning;
+        for (; pool->waking < wanted && pool->sleeping > 0; pool->waking++, pool->sleeping--)
+            pthread_cond_signal(&pool->worker_wake);
+    }
+    bool live_waits = pool->seats_taken == pool->threads &&
+                      !TAILQ_EMPTY(&pool->queues[POOL_BATCH]) &&
+                      neediest_in(pool, &pool->queues[POOL_LIVE]);
+    if (live_waits != atomic_load(&pool->live_waits))
+        atomic_store(&pool->live_waits, live_waits);
+}
+
+/* Running */
+
+static void run_tiles(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
+    struct pool_task *task = claims->task;
+    for (int tile = seat->first_tile; tile != NO_TILE; tile = take_front(seat)) {
+        task->run_tile(task, tile, (int)(seat - claims->seats));
+        int64_t now = monotonic_ns();
+        atomic_store_explicit(&seat->tile_started_ns, now, memory_order_relaxed);
+        if (now >= seat->turn_ends_ns ||
+            (task->priority == POOL_BATCH && atomic_load(&pool->live_waits)))
+            return;
+    }
+}
+
+/* Uses a seat and leaves it. Takes and returns with the lock held, but does its work without. */
+static void work(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
+    if (seat->first_tile != NO_TILE) {
+        unlock(pool);
+        run_tiles(pool, claims, seat);
+        lock(pool);
+    }
+    /* The last to leave a phase sets up the next. */
+    if (claims->seats_taken == 1 && demand(pool, claims) == 0) {
+        unlock(pool);
+        int tiles = claims->task->next_phase(claims->task);
+        lock(pool);
+        atomic_store(&seat->range, pack(0, tiles));
+        claims->open = tiles > 0;
+        claims->finished = tiles == 0;
+    }
+    get_up(pool, claims, seat);
+}
+
+static void finish(struct pool *pool, struct pool_claims *claims) {
+    if (claims->has_caller) {
+        tell_caller(claims);
+        return;
+    }
+    struct pool_task *task = claims->task;
+    dispatch(pool);
+    unlock(pool);
+    task->done(task);
+    lock(pool);
+}
+
+static void sleep_until_wanted(struct pool *pool) {
+    pool->sleeping++;
+    while (pool->waking == 0 && !pool->stopping)
+        pthread_cond_wait(&pool->worker_wake, &pool->lock);
+    pool->waking = MAX(pool->waking - 1, 0);
+}
+
+static void *worker_main(void *argument) {
+    struct pool *pool = argument;
+    pthread_setname_np(pthread_self(), "kiln-tiles");
+    /* The next phase, or the next frame of a busy stream, usually comes within the spin. */
+    int64_t spin_until_ns = 0;
+    lock(pool);
+    while (!pool->stopping) {
+        struct pool_claims *claims = seat_callers(pool);
+        struct seat *seat = claims ? sit_down(pool, claims) : NULL;
+        dispatch(pool);
+        if (seat) {
+            work(pool, claims, seat);
+            if (claims->finished)
+                finish(pool, claims);
+            spin_until_ns = monotonic_ns() + SPIN_NS;
+        } else if (pool->seats_taken + pool->spinning < pool->threads && pool->threads > 1 &&
+                   monotonic_ns() < spin_until_ns) {
+            pool->spinning++;
+            spin(pool, &pool->worker_news);
+            pool->spinning--;
+        } else {
+            sleep_until_wanted(pool);
+        }
+    }
+    unlock(pool);
+    return NULL;
+}
+
+static void enqueue(struct pool *pool, struct pool_task *task, bool has_caller) {
+    struct pool_claims *claims = task->claims;
+    task->started_ns = 0;
+    claims->task = task;
+    claims->open = true;
+    claims->finished = false;
+    claims->has_caller = claims->caller_waits = has_caller;
+    claims->turn_ends_ns = 0;
+    TAILQ_INSERT_TAIL(&pool->queues[task->priority], claims, link);
+    dispatch(pool);
+}
+
+void pool_submit(struct pool *pool, struct pool_task *task) {
+    lock(pool);
+    enqueue(pool, task, false);
+    unlock(pool);
+}
+
+void pool_run(struct pool *pool, struct pool_task *task) {
+    struct pool_claims *claims = task->claims;
+    lock(pool);
+    enqueue(pool, task, true);
+    while (!claims->finished) {
+        if (claims->caller_waits && pool->seats_taken < pool->threads)
+            spin(pool, &claims->caller_news);
+        while (claims->caller_waits)
+            pthread_cond_wait(&claims->caller_wake, &pool->lock);
+        if (claims->finished)
+            break;
+        work(pool, claims, claims->caller_seat);
+        claims->caller_waits = !claims->finished;
+        dispatch(pool);
+    }
+    unlock(pool);
+}
+
+/* Lifetimes */
+
+static void *allocate_lines(size_t size) {
+    size = round_up(size, CACHE_LINE);
+    void *memory = aligned_alloc(CACHE_LINE, size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+/* Workers inherit the mask. Only their own faults reach them, which cannot be put off anyway. */
+static int start_workers(struct pool *pool) {
+    static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL };
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int status = 0;
+    while (status == 0 && pool->worker_count < pool->threads) {
+        status = pthread_create(&pool->workers[pool->worker_count], NULL, worker_main, pool);
+        pool->worker_count += status == 0;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+struct pool *pool_new(int threads, struct kiln_error *err) {
+    if (threads < 0 || threads > POOL_MAX_THREADS) {
+        error_set(err, KILN_E_USAGE, "threads must be from 1 to %d, or 0 for one a CPU, not %d",
+                  POOL_MAX_THREADS, threads);
+        return NULL;
+    }
+    struct pool *pool = allocate_lines(sizeof *pool);
+    if (!pool) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    pool->threads = threads ? threads : (int)clamp_int(cpus_available(), 1, POOL_MAX_THREADS);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->worker_wake, NULL);
+    TAILQ_INIT(&pool->queues[POOL_LIVE]);
+    TAILQ_INIT(&pool->queues[POOL_BATCH]);
+    int status = start_workers(pool);
+    if (status != 0) {
+        errno = status;
+        error_set_errno(err, "cannot start %d threads", pool->threads);
+        pool_free(pool);
+        return NULL;
+    }
+    return pool;
+}
+
+void pool_free(struct pool *pool) {
+    if (!pool)
+        return;
+    lock(pool);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->worker_wake);
+    unlock(pool);
+    for (int i = 0; i < pool->worker_count; i++)
+        pthread_join(pool->workers[i], NULL);
+    pthread_cond_destroy(&pool->worker_wake);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+int pool_threads(const struct pool *pool) {
+    return pool->threads;
+}
+
+bool pool_task_init(struct pool *pool, struct pool_task *task, struct kiln_error *err) {
+    task->claims =
+        allocate_lines(sizeof *task->claims + (size_t)pool->threads * sizeof(struct seat));
+    if (!task->claims)
+        return fail_memory(err);
+    pthread_cond_init(&task->claims->caller_wake, NULL);
+    return true;
+}
+
+void pool_task_release(struct pool_task *task) {
+    if (task->claims)
+        pthread_cond_destroy(&task->claims->caller_wake);
+    free(task->claims);
+    task->claims = NULL;
+}
+
+struct pool_status pool_status(struct pool *pool) {
+    lock(pool);
+    struct pool_status status = { .threads = pool->threads, .busy = pool->seats_taken };
+    int64_t now = monotonic_ns();
+    for (int priority = POOL_LIVE; priority <= POOL_BATCH; priority++) {
+        struct pool_claims *claims;
+        TAILQ_FOREACH(claims, &pool->queues[priority], link) {
+            status.waiting_tasks += claims->seats_taken == 0;
+            for (int i = 0; i < pool->threads; i++) {
+                int64_t age = now - atomic_load(&claims->seats[i].tile_started_ns);
+                if (claims->seats[i].taken)
+                    status.longest_tile_ns = MAX(status.longest_tile_ns, age);
+            }
+        }
+    }
+    unlock(pool);
+    return status;
+}
