@@ -1,0 +1,27 @@
+/* The one memory budget. Reserve before allocating; any thread may. */
+#ifndef KILN_SERVER_BUDGET_H
+#define KILN_SERVER_BUDGET_H
+
+#include "runtime/base/error.h"
+
+/* Frees something that is idle, and returns false if nothing is. */
+typedef bool budget_reclaim_fn(void *context);
+
+struct budget *budget_new(size_t limit, budget_reclaim_fn *reclaim, void *context);
+void budget_free(struct budget *budget);
+
+/* Evicts idle plans if it must. Fails at once: with KILN_E_LIMIT if the whole budget is too small,
+ * else with KILN_E_BUSY. `what` names the use in the message. */
+bool budget_reserve(struct budget *budget, size_t bytes, const char *what, struct kiln_error *err);
+void budget_release(struct budget *budget, size_t bytes);
+
+/* Sleeps until something is released, or the time is up. Not for the loop thread. */
+void budget_wait(struct budget *budget, int timeout_ms);
+
+struct budget_status {
+    size_t limit, used, peak;
+};
+
+struct budget_status budget_status(struct budget *budget);
+
+#endif

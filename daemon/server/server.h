@@ -1,0 +1,58 @@
+/* What kilnd's parts share. Only the loop thread changes it. */
+#ifndef KILN_SERVER_SERVER_H
+#define KILN_SERVER_SERVER_H
+
+#include <uv.h>
+
+#include "compiler/kiln.h"
+#include "config/settings.h"
+
+enum server_phase { SERVER_STARTING, SERVER_READY, SERVER_DRAINING };
+
+struct server {
+    uv_loop_t *loop;
+    enum server_phase phase;
+    int64_t started_ns;
+    /* These may be used from any thread. */
+    const struct settings *settings;
+    struct kiln_engine *engine;
+    struct budget *budget;
+    struct metrics *metrics;
+    struct plans *plans;
+    struct registry *registry;
+    struct roots *roots;
+    /* Each of these belongs to one service. */
+    struct watcher *watcher;
+    struct listener *listener;
+    struct feeds *feeds;
+    struct http *http;
+    struct jobs *jobs;
+    struct api *api;
+};
+
+/* A part with a life of its own: a row of the table in server.c. Services start in the table's
+ * order and stop in reverse, on the loop thread. Any function but `start` may be NULL. */
+struct service {
+    /* When it fails, it is not stopped, and the daemon exits. */
+    bool (*start)(struct server *server, struct kiln_error *err);
+    /* On SIGTERM: take no new work. The loop runs on until every service is idle. */
+    void (*drain)(struct server *server);
+    bool (*is_idle)(struct server *server);
+    /* Joins its threads and closes its handles. The loop then runs until nothing is pending. */
+    void (*stop)(struct server *server);
+    /* After the loop has ended. */
+    void (*release)(struct server *server);
+};
+
+struct server_task {
+    void (*run)(struct server_task *task);
+    struct server_task *next;
+};
+
+/* From any thread, without allocating: runs the task on the loop thread, in the order posted. */
+void server_post(struct server *server, struct server_task *task);
+
+/* Serves until a signal ends it. */
+bool server_run(const struct settings *settings, struct kiln_error *err);
+
+#endif
