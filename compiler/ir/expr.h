@@ -4,6 +4,7 @@
 #define KILN_IR_EXPR_H
 
 #include "runtime/base/arena.h"
+#include "runtime/base/buffer.h"
 
 struct graph;
 struct image;
@@ -83,6 +84,7 @@ struct table {
     int32_t count;
     /* Holds every entry. Code depends on it, so it is no tighter than the proofs need. */
     struct range range;
+    bool literal; /* written in the spec, so its entries may be folded into code */
 };
 
 /* What an expression depends on. A window's own variable is not among its uses. */
@@ -100,9 +102,11 @@ enum {
 struct expr {
     enum op op;
     bool is_float;
-    int id; /* counts from 0 in its graph; greater than its arguments' */
+    int id;    /* counts from 0 in its graph; greater than its arguments' */
+    int depth; /* of the longest chain of arguments */
     uint32_t uses;
-    struct range range;
+    struct range range; /* a sum's holds its result, and not always its partial sums */
+    bool assumed;       /* the range comes from expr_assume */
     const struct expr *args[3];
     union scalar value;  /* OP_CONST */
     int index;           /* a variable, a uniform or a channel; nested windows' variables differ */
@@ -146,6 +150,9 @@ const struct expr *expr_window(struct graph *graph, enum op op, const struct exp
 const struct expr *expr_rebuild(struct graph *graph, const struct expr *e,
                                 const struct expr *const args[3]);
 
+/* The same value, known to lie in `range` for a reason that the analysis cannot see. */
+const struct expr *expr_assume(struct graph *graph, const struct expr *e, struct range range);
+
 /* min(max(e, lo), hi), of e's kind; NaN gives lo. */
 const struct expr *expr_clamp(struct graph *graph, const struct expr *e, double lo, double hi);
 
@@ -154,6 +161,17 @@ const struct expr *expr_cast(struct graph *graph, const struct expr *e, enum kil
 
 /* The value of an expression that uses nothing but constants and USES_FIXED uniforms. */
 union scalar expr_fixed_value(const struct graph *graph, const struct expr *e);
+
+/* The same, but gives up where windows make the work too long. */
+bool expr_try_fixed_value(struct graph *graph, const struct expr *e, union scalar *value);
+
+/* A tighter range that holds for this binding alone, in a stage of this size: it uses the real
+ * sizes and tables, and takes small windows term by term. It is for proofs, never for code. */
+struct range expr_exact_range(struct graph *graph, const struct expr *e, int32_t width,
+                              int32_t height);
+
+/* Appends `e` much as the language writes it. A long expression is cut short with "...". */
+void expr_print(const struct graph *graph, const struct expr *e, struct buffer *out);
 
 /* Every value that a sample of this type can hold. */
 struct range sample_range(enum kiln_sample type);

@@ -73,6 +73,7 @@ struct graph {
     int uniform_count;
     int expr_count;
     bool overflowed;
+    int64_t work;           /* steps spent on analyses, for callers that set a limit */
     struct expr_set *exprs; /* finds equal nodes; NULL in a new graph */
 };
 
