@@ -1,0 +1,38 @@
+/* Short names for building expressions by hand. */
+#ifndef KILN_IR_SHORTHAND_H
+#define KILN_IR_SHORTHAND_H
+
+#include "compiler/ir/graph.h"
+
+static inline const struct expr *plus(struct graph *g, const struct expr *a, const struct expr *b) {
+    return expr_binary(g, OP_ADD, a, b);
+}
+
+static inline const struct expr *minus(struct graph *g, const struct expr *a,
+                                       const struct expr *b) {
+    return expr_binary(g, OP_SUB, a, b);
+}
+
+static inline const struct expr *times(struct graph *g, const struct expr *a,
+                                       const struct expr *b) {
+    return expr_binary(g, OP_MUL, a, b);
+}
+
+/* `op` with a whole number, of a's kind, on the right. */
+static inline const struct expr *with_number(struct graph *g, enum op op, const struct expr *a,
+                                             int64_t number) {
+    return expr_binary(g, op, a, a->is_float ? expr_float(g, (float)number) : expr_int(g, number));
+}
+
+static inline const struct expr *mix(struct graph *g, const struct expr *a, const struct expr *b,
+                                     const struct expr *t) {
+    return plus(g, a, times(g, minus(g, b, a), t));
+}
+
+/* A channel of the image at the pixel that is being computed. */
+static inline const struct expr *read_here(struct graph *g, struct image *image, int channel) {
+    return expr_read(g, image, channel, expr_x(g), expr_y(g),
+                     (struct border){ .rule = BORDER_CLAMP });
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* What the back end needs to run an 8-bit remap or lookup faster than its formula. */
+#ifndef KILN_OPERATORS_FORMS_H
+#define KILN_OPERATORS_FORMS_H
+
+#include "compiler/ir/graph.h"
+#include "runtime/plan/lookup_records.h"
+
+struct remap_form {
+    struct image *source, *map;
+    enum border_rule rule;
+    uint8_t fill[4]; /* outside under a constant border, and where the map has NaN */
+    bool nearest;
+};
+
+/* The result is the dot product of the weights with the record at a byte offset, shifted. */
+struct lookup_form {
+    struct lookup_grid grid;
+    const struct expr *offset;
+    const struct expr *weights[8]; /* four for each of the grid's planes along a fourth input */
+    int shift;
+};
+
+#endif

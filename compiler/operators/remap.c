@@ -1,0 +1,95 @@
+/* The formulas of remap. docs/architecture.md derives the 8-bit one's error bound. */
+#include "compiler/ir/shorthand.h"
+#include "compiler/operators/forms.h"
+#include "compiler/operators/operators.h"
+#include "runtime/plan/remap_blocks.h"
+
+/* A position along one axis. The fraction is a float, or for 8-bit samples counts 256ths. */
+struct position {
+    const struct expr *whole, *fraction;
+};
+
+static struct position locate(struct graph *g, const struct expr *at, bool fixed, bool nearest) {
+    const struct expr *bounded = expr_clamp(g, at, -REMAP_FARTHEST, REMAP_FARTHEST);
+    const struct expr *below = expr_unary(g, OP_FLOOR, bounded);
+    struct position p = { expr_unary(g, OP_TO_INT, below), minus(g, bounded, below) };
+    if (nearest) {
+        p.whole = plus(g, p.whole, expr_binary(g, OP_LE, expr_float(g, 0.5F), p.fraction));
+    } else if (fixed) {
+        const struct expr *scaled = with_number(g, OP_MUL, expr_clamp(g, p.fraction, 0, 1), 256);
+        const struct expr *steps = expr_unary(g, OP_TO_INT, plus(g, scaled, expr_float(g, 0.5F)));
+        p.whole = plus(g, p.whole, with_number(g, OP_SHR, steps, 8));
+        p.fraction = with_number(g, OP_AND, steps, 255);
+    }
+    return p;
+}
+
+static const struct expr *blend_fixed(struct graph *g, const struct expr *pixels[2][2],
+                                      const struct expr *fx, const struct expr *fy) {
+    const struct expr *across[2], *share[2];
+    for (int row = 0; row < 2; row++) {
+        const struct expr *rise = times(g, minus(g, pixels[row][1], pixels[row][0]), fx);
+        const struct expr *sum = plus(g, with_number(g, OP_MUL, pixels[row][0], 256), rise);
+        /* The masks change nothing, and tell the range analysis so. */
+        across[row] = with_number(g, OP_AND, sum, 0xffff);
+        share[row] = with_number(g, OP_SHR, times(g, across[row], fy), 8);
+    }
+    const struct expr *down = plus(g, minus(g, across[0], share[0]), share[1]);
+    const struct expr *rounded = with_number(g, OP_AND, with_number(g, OP_ADD, down, 128), 0xffff);
+    return with_number(g, OP_SHR, rounded, 8);
+}
+
+static const struct expr *blend_float(struct graph *g, const struct expr *pixels[2][2],
+                                      const struct expr *fx, const struct expr *fy) {
+    const struct expr *across[2];
+    for (int row = 0; row < 2; row++)
+        across[row] = mix(g, expr_cast(g, pixels[row][0], KILN_F32),
+                          expr_cast(g, pixels[row][1], KILN_F32), fx);
+    return mix(g, across[0], across[1], fy);
+}
+
+static const struct expr *interpolate(struct graph *g, struct image *source, int channel,
+                                      struct border border, struct position x, struct position y) {
+    const struct expr *pixels[2][2];
+    for (int row = 0; row < 2; row++)
+        for (int column = 0; column < 2; column++)
+            pixels[row][column] =
+                expr_read(g, source, channel, with_number(g, OP_ADD, x.whole, column),
+                          with_number(g, OP_ADD, y.whole, row), border);
+    if (source->type == KILN_U8)
+        return blend_fixed(g, pixels, x.fraction, y.fraction);
+    return expr_cast(g, blend_float(g, pixels, x.fraction, y.fraction), source->type);
+}
+
+struct image *remap_stage(struct graph *g, const char *name, struct image *source,
+                          const struct border *borders, struct image *map, bool nearest) {
+    bool fixed = source->type == KILN_U8;
+    const struct expr *map_x = read_here(g, map, 0), *map_y = read_here(g, map, 1);
+    const struct expr *placed = expr_binary(g, OP_AND, expr_binary(g, OP_EQ, map_x, map_x),
+                                            expr_binary(g, OP_EQ, map_y, map_y));
+    struct position x = locate(g, map_x, fixed, nearest), y = locate(g, map_y, fixed, nearest);
+    struct image stage = { .kind = IMAGE_STAGE,
+                           .name = name,
+                           .width = map->width,
+                           .height = map->height,
+                           .channels = source->channels,
+                           .type = source->type };
+    struct remap_form *form = NULL;
+    if (fixed && source->channels <= 4) {
+        stage.remap = form = ARENA_NEW(g->arena, struct remap_form, 1);
+        *form = (struct remap_form){ source, map, borders[0].rule, { 0 }, nearest };
+    }
+    for (int c = 0; c < source->channels; c++) {
+        union scalar fill = { 0 };
+        if (borders[c].rule == BORDER_CONSTANT)
+            fill = borders[c].value;
+        if (form)
+            form->fill[c] = (uint8_t)fill.i;
+        const struct expr *value = nearest ? expr_read(g, source, c, x.whole, y.whole, borders[c])
+                                           : interpolate(g, source, c, borders[c], x, y);
+        stage.values[c] =
+            expr_select(g, placed, value,
+                        source->type == KILN_F32 ? expr_float(g, fill.f) : expr_int(g, fill.i));
+    }
+    return graph_add_image(g, &stage);
+}

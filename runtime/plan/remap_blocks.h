@@ -1,0 +1,75 @@
+/* A map laid out for 8-bit sampling. Every coordinate here was checked against the source. */
+#ifndef KILN_PLAN_REMAP_BLOCKS_H
+#define KILN_PLAN_REMAP_BLOCKS_H
+
+#include "runtime/base/arena.h"
+#include "runtime/plan/edge.h"
+
+enum {
+    REMAP_FARTHEST = 1 << 22, /* positions are clamped to this, so that they fit an integer */
+    REMAP_BLOCK = 32,         /* output pixels */
+    REMAP_GROUP = 8,          /* pixels that share a corner */
+    REMAP_WINDOW_WIDTH = 16,
+    REMAP_SHORT_ROWS = 3,
+    REMAP_TALL_ROWS = 5,
+};
+
+enum remap_kind {
+    /* Each group lies near its corner. With one channel it lies inside a window of the source,
+     * REMAP_SHORT_ROWS or REMAP_TALL_ROWS high. */
+    REMAP_NEAR,
+    REMAP_TALL,
+    REMAP_FAR,     /* each pixel has coordinates of its own */
+    REMAP_PATCHED, /* patches give every pixel */
+};
+
+struct remap_block {
+    union {
+        uint16_t corners[REMAP_BLOCK / REMAP_GROUP][2];
+        uint32_t far; /* its place among the remap_far */
+    };
+    uint8_t cells[REMAP_BLOCK]; /* from the corner: 16 * rows + columns */
+    uint8_t fx[REMAP_BLOCK], fy[REMAP_BLOCK];
+};
+
+struct remap_far {
+    uint16_t x[REMAP_BLOCK], y[REMAP_BLOCK];
+};
+
+/* A run of equal output pixels that a block cannot give, written after the blocks of its row. */
+struct remap_patch {
+    uint16_t start, count;
+    uint16_t x[2], y[2];
+    uint8_t fx, fy;
+    uint16_t filled; /* bit 2 * row + column: that neighbour is the fill colour */
+};
+
+struct remap_blocks {
+    const struct remap_block *blocks;
+    const uint8_t *kinds; /* enum remap_kind, for each block */
+    const struct remap_far *far;
+    const struct remap_patch *patches;
+    const uint32_t *first_patch; /* for each row, and one more */
+    const int32_t (*rows)[2];    /* for each row, the first and last source row that it reads */
+    int64_t blocks_per_row;
+    uint8_t fill[4];
+};
+
+struct remap_request {
+    const float *positions; /* [height][width][2] */
+    int32_t width, height, source_width, source_height;
+    int channels;
+    enum edge_rule rule;
+    uint8_t fill[4];
+    bool nearest;
+};
+
+/* The bytes that one load takes from a row: two pixels, rounded up to a power of two. */
+static inline int remap_load_bytes(int channels) {
+    return channels == 3 ? 8 : 2 * channels;
+}
+
+/* Needs an arena with an escape. */
+const struct remap_blocks *remap_blocks(struct arena *arena, const struct remap_request *request);
+
+#endif
