@@ -14,7 +14,7 @@ enum components_result {
 struct components_spec {
     enum components_result result;
     int connectivity; /* 4 or 8 */
-    int32_t limit;    /* for blobs */
+    int32_t limit;    /* for blobs; the rows past their count are cleared */
 };
 
 /* The bytes that components_new reserves. */
@@ -23,15 +23,14 @@ size_t components_bytes(struct components_spec spec, int32_t width, int32_t heig
 /* Holds all the memory for one frame at a time. */
 struct components *components_new(struct components_spec spec, int32_t width, int32_t height,
                                   int threads, struct kiln_error *err);
-void components_free(struct components *components);
+void components_free(struct components *c);
 
 /* Begins a frame. The mask has one u8 channel, each sample of which is read once; the result has
  * one i32 channel, and is never read. */
-void components_start(struct components *components, struct kiln_plane mask,
-                      struct kiln_plane result);
+void components_start(struct components *c, struct kiln_plane mask, struct kiln_plane result);
 
 /* As in a pool_task. */
-int components_next_phase(struct components *components);
-void components_run_tile(struct components *components, int tile);
+int components_next_phase(struct components *c);
+void components_run_tile(struct components *c, int tile);
 
 #endif
