@@ -33,4 +33,9 @@ bool npy_read(const struct file_view *file, const struct npy_array *array, void 
 /* Appends a header; the caller appends the elements, in C order. */
 void npy_write_header(struct buffer *out, enum kiln_sample sample, int rank, const size_t *shape);
 
+/* The same for any type, given as NumPy's own text: "[('x', '<i4'), ('y', '<i4')]". */
+void npy_write_typed_header(struct buffer *out, const char *type, int rank, const size_t *shape);
+
+float half_to_float(uint16_t half);
+
 #endif

@@ -24,6 +24,7 @@ struct decode_options {
     size_t memory_limit; /* the most that a decode may hold; 0 for the machine's memory */
     bool upright;        /* apply the EXIF orientation, and reset it */
     enum cmyk_polarity jpeg_cmyk;
+    bool unscaled; /* leave the numbers of a PNM as they are, whatever its largest value */
 };
 
 struct picture_header {

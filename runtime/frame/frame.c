@@ -41,3 +41,36 @@ void frame_copy(const struct kiln_frame *to, const struct kiln_frame *from) {
                    extent.row_bytes);
     }
 }
+
+void frame_orient(const struct kiln_frame *to, const struct kiln_frame *from, int orientation) {
+    enum { STRIP = 64 }; /* columns at a time, so that a turn reads rows that stay in the cache */
+    const struct kiln_shape *shape = &from->shape;
+    ptrdiff_t pixel = shape->format.channels * (ptrdiff_t)sample_bytes(shape->format.sample);
+    ptrdiff_t across = pixel, down = from->planes[0].stride;
+    const char *origin = from->planes[0].data;
+    if (orientation == 2 || orientation == 3 || orientation >= 7) {
+        origin += across * (shape->width - 1);
+        across = -across;
+    }
+    if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7) {
+        origin += down * (shape->height - 1);
+        down = -down;
+    }
+    ptrdiff_t x_step = orientation >= 5 ? down : across, y_step = orientation >= 5 ? across : down;
+    for (int32_t left = 0; left < to->shape.width; left += STRIP)
+        for (int32_t y = 0; y < to->shape.height; y++) {
+            char *row = plane_row(&to->planes[0], y);
+            for (int32_t x = left; x < MIN(left + STRIP, to->shape.width); x++)
+                memcpy(row + x * pixel, origin + (x * x_step + y * y_step), (size_t)pixel);
+        }
+}
+
+void frame_append(struct buffer *out, const struct kiln_frame *frame) {
+    size_t bytes = shape_bytes(&frame->shape);
+    if (!buffer_reserve(out, bytes))
+        return;
+    struct kiln_frame packed = frame_packed(&frame->shape, out->data + out->size);
+    frame_copy(&packed, frame);
+    out->size += bytes;
+    out->data[out->size] = '\0';
+}

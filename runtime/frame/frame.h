@@ -2,6 +2,7 @@
 #ifndef KILN_FRAME_FRAME_H
 #define KILN_FRAME_FRAME_H
 
+#include "runtime/base/buffer.h"
 #include "runtime/frame/format.h"
 
 /* A view of shape_bytes() bytes at `data`: one plane after another, with no padding. */
@@ -13,6 +14,13 @@ void frame_free(struct kiln_frame *frame);
 
 /* Both frames have one shape; their strides may differ. */
 void frame_copy(const struct kiln_frame *to, const struct kiln_frame *from);
+
+/* Appends the frame, packed. */
+void frame_append(struct buffer *out, const struct kiln_frame *frame);
+
+/* Copies an interleaved frame so that one of that EXIF orientation (1 to 8) stands upright. From 5
+ * on, `to` has the width and the height exchanged. */
+void frame_orient(const struct kiln_frame *to, const struct kiln_frame *from, int orientation);
 
 static inline void *plane_row(const struct kiln_plane *plane, int32_t y) {
     return (char *)plane->data + y * plane->stride;

@@ -1,0 +1,299 @@
+/* JPEG, through libjpeg-turbo. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "runtime/base/util.h"
+#include "runtime/codecs/codec.h"
+#include "runtime/codecs/exif.h"
+
+enum {
+    MAX_SCANS = 500,      /* each scan walks the whole picture, and real files have about ten */
+    SUBSAMPLE_UP_TO = 95, /* above this quality, chroma keeps every pixel */
+    MAX_MARKER_BYTES = 65533,
+    EXIF_MARKER = JPEG_APP0 + 1,
+    ICC_MARKER = JPEG_APP0 + 2,
+};
+
+static const char exif_prefix[6] = "Exif\0";
+
+struct guard {
+    struct jpeg_error_mgr manager;
+    jmp_buf escape;
+    struct kiln_error *err;
+    const char *warning;
+    bool may_lack_end;
+};
+
+static _Noreturn void on_error(j_common_ptr jpeg) {
+    struct guard *guard = (struct guard *)jpeg->err;
+    char text[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, text);
+    int code = jpeg->err->msg_code;
+    if (code == JERR_OUT_OF_MEMORY)
+        (void)fail_memory(guard->err);
+    else if (code == JWRN_JPEG_EOF || (code == JWRN_HIT_MARKER && guard->warning))
+        error_set(guard->err, KILN_E_FILE, "the JPEG is cut short");
+    else
+        error_set(guard->err, code == JERR_IMAGE_TOO_BIG ? KILN_E_LIMIT : KILN_E_FILE,
+                  "the JPEG is damaged or unsupported: %s", text);
+    longjmp(guard->escape, 1);
+}
+
+/* libjpeg only warns of lost data, and paints it gray. Other warnings are cameras' habits. */
+static void on_message(j_common_ptr jpeg, int level) {
+    struct guard *guard = (struct guard *)jpeg->err;
+    int code = jpeg->err->msg_code;
+    if (level >= 0 || code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
+        code == JWRN_NOT_SEQUENTIAL || code == JWRN_BOGUS_ICC)
+        return;
+    if (code != JWRN_JPEG_EOF || !guard->may_lack_end)
+        on_error(jpeg);
+    guard->warning = "it lacks its end marker, though every pixel is there";
+}
+
+static struct jpeg_error_mgr *guard_init(struct guard *guard, struct kiln_error *err) {
+    jpeg_std_error(&guard->manager);
+    guard->manager.error_exit = on_error;
+    guard->manager.emit_message = on_message;
+    guard->err = err;
+    return &guard->manager;
+}
+
+static void invert(uint8_t *samples, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        samples[i] = (uint8_t)~samples[i];
+}
+
+static bool recognize(const struct file_view *file) {
+    return file->size >= 3 && memcmp(file->data, "\xff\xd8\xff", 3) == 0;
+}
+
+struct reader {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_progress_mgr progress;
+    struct guard guard;
+};
+
+static void limit_scans(j_common_ptr jpeg) {
+    struct guard *guard = (struct guard *)jpeg->err;
+    if (((j_decompress_ptr)jpeg)->input_scan_number <= MAX_SCANS)
+        return;
+    error_set(guard->err, KILN_E_LIMIT, "the JPEG has more than %d scans", MAX_SCANS);
+    longjmp(guard->escape, 1);
+}
+
+static void read_metadata(j_decompress_ptr jpeg, struct picture *picture) {
+    JOCTET *profile;
+    unsigned size;
+    if (jpeg_read_icc_profile(jpeg, &profile, &size)) {
+        buffer_append(&picture->profile, profile, size);
+        free(profile);
+    } else if (jpeg->err->msg_code == JWRN_BOGUS_ICC) {
+        picture->warning = "its ICC profile is incomplete, and is ignored";
+    }
+    for (jpeg_saved_marker_ptr m = jpeg->marker_list; m && !picture->exif.size; m = m->next)
+        if (m->marker == EXIF_MARKER && m->data_length > sizeof exif_prefix &&
+            memcmp(m->data, exif_prefix, sizeof exif_prefix) == 0)
+            buffer_append(&picture->exif, m->data + sizeof exif_prefix,
+                          m->data_length - sizeof exif_prefix);
+    if ((jpeg->density_unit == 1 || jpeg->density_unit == 2) && jpeg->X_density &&
+        jpeg->Y_density) {
+        double scale = jpeg->density_unit == 2 ? 2.54 : 1;
+        picture->dpi_x = scale * jpeg->X_density;
+        picture->dpi_y = scale * jpeg->Y_density;
+    }
+}
+
+static bool admit(j_decompress_ptr jpeg, struct decoding *decoding) {
+    int channels = jpeg->num_components;
+    if (channels != 1 && channels != 3 && channels != 4)
+        return fail(decoding->err, KILN_E_FILE, "the JPEG has %d components", channels);
+    enum kiln_model model = channels == 1 ? KILN_GRAY : channels == 3 ? KILN_RGB : KILN_CMYK;
+    struct kiln_shape shape = { format_interleaved(model, KILN_U8, channels),
+                                (int32_t)jpeg->image_width, (int32_t)jpeg->image_height };
+    size_t blocks = 0;
+    for (const jpeg_component_info *c = jpeg->comp_info; c < jpeg->comp_info + channels; c++)
+        blocks += (size_t)c->width_in_blocks * c->height_in_blocks;
+    if (!jpeg->arith_code && blocks / 8 > decoding->file->size) /* a block takes at least a bit */
+        return decoding_claims_too_much(decoding, &shape);
+    size_t working = 64 * shape_plane(&shape, 0).row_bytes;
+    for (jpeg_saved_marker_ptr m = jpeg->marker_list; m; m = m->next)
+        working += sizeof *m + m->data_length;
+    if (jpeg_has_multiple_scans(jpeg))
+        working += blocks * sizeof(JBLOCK);
+    return decoding_admit(decoding, &shape, working);
+}
+
+static void read_pixels(j_decompress_ptr jpeg, const struct decoding *decoding) {
+    const struct kiln_plane *plane = &decoding->picture->frame.planes[0];
+    bool inverted = jpeg->num_components == 4 && decoding->options.jpeg_cmyk == CMYK_INVERTED;
+    jpeg_start_decompress(jpeg);
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW rows[16] = { 0 };
+        JDIMENSION wanted = MIN(COUNT_OF(rows), jpeg->output_height - jpeg->output_scanline);
+        for (JDIMENSION i = 0; i < wanted; i++)
+            rows[i] = plane_row(plane, (int32_t)(jpeg->output_scanline + i));
+        JDIMENSION count = jpeg_read_scanlines(jpeg, rows, wanted);
+        if (inverted)
+            invert(rows[0], count * (size_t)plane->stride);
+    }
+    jpeg_finish_decompress(jpeg);
+}
+
+static bool read_guarded(struct reader *reader, struct decoding *decoding) {
+    j_decompress_ptr jpeg = &reader->jpeg;
+    if (setjmp(reader->guard.escape))
+        return false;
+    jpeg_create_decompress(jpeg);
+    reader->progress.progress_monitor = limit_scans;
+    jpeg->progress = &reader->progress;
+    jpeg_mem_src(jpeg, decoding->file->data, decoding->file->size);
+    jpeg_save_markers(jpeg, EXIF_MARKER, 0xffff);
+    jpeg_save_markers(jpeg, ICC_MARKER, 0xffff);
+    jpeg_read_header(jpeg, TRUE);
+    read_metadata(jpeg, decoding->picture);
+    if (!admit(jpeg, decoding))
+        return false;
+    /* In one Huffman scan, missing pixels bring a warning of their own. */
+    reader->guard.may_lack_end = !jpeg_has_multiple_scans(jpeg) && !jpeg->arith_code;
+    if (!decoding->header_only)
+        read_pixels(jpeg, decoding);
+    if (reader->guard.warning)
+        decoding->picture->warning = reader->guard.warning;
+    return true;
+}
+
+static bool decode(struct decoding *decoding) {
+    struct reader reader = { 0 };
+    reader.jpeg.err = guard_init(&reader.guard, decoding->err);
+    bool ok = read_guarded(&reader, decoding);
+    jpeg_destroy_decompress(&reader.jpeg);
+    return ok;
+}
+
+struct writer {
+    struct jpeg_compress_struct jpeg;
+    struct jpeg_destination_mgr destination;
+    struct guard guard;
+    struct buffer *out, exif_marker;
+};
+
+static void offer_room(j_compress_ptr jpeg) {
+    struct buffer *out = ((struct writer *)jpeg)->out;
+    if (!buffer_reserve(out, 65536))
+        ERREXIT1(jpeg, JERR_OUT_OF_MEMORY, 0);
+    jpeg->dest->next_output_byte = (JOCTET *)out->data + out->size;
+    jpeg->dest->free_in_buffer = out->capacity - out->size - 1;
+}
+
+static boolean on_full(j_compress_ptr jpeg) {
+    struct buffer *out = ((struct writer *)jpeg)->out;
+    out->size = out->capacity - 1;
+    offer_room(jpeg);
+    return TRUE;
+}
+
+static void on_end(j_compress_ptr jpeg) {
+    struct buffer *out = ((struct writer *)jpeg)->out;
+    out->size = out->capacity - 1 - jpeg->dest->free_in_buffer;
+    out->data[out->size] = '\0';
+}
+
+static void configure(j_compress_ptr jpeg, const struct encoding *encoding) {
+    static const J_COLOR_SPACE spaces[] = { JCS_UNKNOWN, JCS_GRAYSCALE, JCS_RGB, JCS_CMYK };
+    const struct encode_options *options = &encoding->options;
+    int quality = options->quality ? options->quality : DEFAULT_JPEG_QUALITY;
+    jpeg->image_width = (JDIMENSION)encoding->frame->shape.width;
+    jpeg->image_height = (JDIMENSION)encoding->frame->shape.height;
+    jpeg->input_components = encoding->format.channels;
+    jpeg->in_color_space = spaces[encoding->format.model];
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, quality, TRUE);
+    if (quality > SUBSAMPLE_UP_TO)
+        jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1;
+    if (MIN(options->dpi_x, options->dpi_y) >= 1 && MAX(options->dpi_x, options->dpi_y) <= 65535) {
+        jpeg->write_JFIF_header = TRUE;
+        jpeg->density_unit = 1;
+        jpeg->X_density = (UINT16)lround(options->dpi_x);
+        jpeg->Y_density = (UINT16)lround(options->dpi_y);
+    }
+}
+
+static bool write_guarded(struct writer *writer, struct encoding *encoding) {
+    j_compress_ptr jpeg = &writer->jpeg;
+    if (setjmp(writer->guard.escape))
+        return false;
+    jpeg_create_compress(jpeg);
+    jpeg->dest = &writer->destination;
+    configure(jpeg, encoding);
+    jpeg_start_compress(jpeg, TRUE);
+    if (writer->exif_marker.size)
+        jpeg_write_marker(jpeg, EXIF_MARKER, (const JOCTET *)writer->exif_marker.data,
+                          (unsigned)writer->exif_marker.size);
+    if (encoding->options.profile_size)
+        jpeg_write_icc_profile(jpeg, encoding->options.profile,
+                               (unsigned)encoding->options.profile_size);
+    for (int32_t y = 0; y < encoding->frame->shape.height; y++) {
+        JSAMPROW row = encoding_row(encoding, y);
+        if (encoding->format.model == KILN_CMYK)
+            invert(row, 4 * (size_t)jpeg->image_width);
+        jpeg_write_scanlines(jpeg, &row, 1);
+    }
+    jpeg_finish_compress(jpeg);
+    return true;
+}
+
+/* EXIF from another kind of file may pass a marker's size, until its bulky parts are left out. */
+static bool make_exif_marker(const struct encoding *encoding, struct buffer *marker) {
+    const struct encode_options *options = &encoding->options;
+    if (!options->exif_size)
+        return true;
+    buffer_append(marker, exif_prefix, sizeof exif_prefix);
+    struct buffer lean = { 0 };
+    if (marker->size + options->exif_size <= MAX_MARKER_BYTES)
+        buffer_append(marker, options->exif, options->exif_size);
+    else
+        exif_extract(options->exif, options->exif_size, &lean);
+    buffer_append(marker, lean.data, lean.size);
+    bool failed = marker->failed || lean.failed;
+    buffer_free(&lean);
+    if (marker->size > MAX_MARKER_BYTES)
+        return fail(encoding->err, KILN_E_LIMIT, "JPEG cannot hold %zu bytes of EXIF",
+                    marker->size);
+    return !failed || fail_memory(encoding->err);
+}
+
+static bool encode(struct encoding *encoding) {
+    if (encoding->options.profile_size > 255 * (size_t)(MAX_MARKER_BYTES - 14))
+        return fail(encoding->err, KILN_E_LIMIT, "JPEG cannot hold an ICC profile of %zu bytes",
+                    encoding->options.profile_size);
+    struct writer writer = {
+        .destination = { .init_destination = offer_room,
+                         .empty_output_buffer = on_full,
+                         .term_destination = on_end },
+        .out = encoding->out,
+    };
+    writer.jpeg.err = guard_init(&writer.guard, encoding->err);
+    bool ok = make_exif_marker(encoding, &writer.exif_marker) && write_guarded(&writer, encoding);
+    jpeg_destroy_compress(&writer.jpeg);
+    buffer_free(&writer.exif_marker);
+    return ok;
+}
+
+const struct codec jpeg_codec = {
+    .name = "JPEG",
+    .extensions = ".jpg.jpeg.jpe.jfif.",
+    .recognize = recognize,
+    .decode = decode,
+    .encode = encode,
+    .samples = BIT(KILN_U8),
+    .models = BIT(KILN_GRAY) | BIT(KILN_RGB) | BIT(KILN_CMYK),
+    .max_side = JPEG_MAX_DIMENSION,
+};
