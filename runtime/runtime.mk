@@ -1,2 +1,2 @@
 RUNTIME_SOURCES := $(call sources,runtime)
-RUNTIME_LIBS := -ljpeg -lpng -ltiff -llcms2 -lyaml -ljansson -lexpat -lexif -ltinyexr -lm
+RUNTIME_LIBS := -ljpeg -lpng -ltiff -llcms2 -lyaml -ljansson -lexpat -ltinyexr -lm
