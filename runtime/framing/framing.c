@@ -1,0 +1,80 @@
+/* The framings' names, and writing. */
+#include "runtime/framing/framing.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "runtime/base/util.h"
+#include "runtime/codecs/picture.h"
+#include "runtime/framing/y4m.h"
+
+static const char *const names[] = { "y4m", "mjpeg", "raw" };
+static const char mjpeg_frame_name[] = "frame.jpg";
+
+const char *framing_name(enum framing framing) {
+    return names[framing];
+}
+
+bool framing_parse(const char *name, enum framing *framing, struct kiln_error *err) {
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasecmp(name, names[i]) == 0) {
+            *framing = (enum framing)i;
+            return true;
+        }
+    return fail(err, KILN_E_USAGE, "'%.60s' is not y4m, mjpeg or raw", name);
+}
+
+bool size_parse(const char *text, struct kiln_shape *shape, struct kiln_error *err) {
+    char *end;
+    long width = strtol(text, &end, 10);
+    long height = *end == 'x' || *end == 'X' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || width < 1 || height < 1)
+        return fail(err, KILN_E_USAGE, "'%.60s' is not a size such as 640x480", text);
+    if (width > KILN_MAX_SIDE || height > KILN_MAX_SIDE)
+        return fail(err, KILN_E_USAGE, "%.60s is too large: a side is at most %d pixels", text,
+                    KILN_MAX_SIDE);
+    shape->width = (int32_t)width;
+    shape->height = (int32_t)height;
+    return true;
+}
+
+struct kiln_format framing_preferred_format(enum framing framing, struct kiln_format input) {
+    bool is_gray = input.model == KILN_GRAY || (!input.model && input.channels == 1);
+    if (framing == FRAMING_RAW)
+        return format_is_bayer(input) ? (struct kiln_format){ 0 } : input;
+    if (framing == FRAMING_MJPEG) {
+        enum kiln_model model = is_gray                    ? KILN_GRAY
+                                : input.model == KILN_CMYK ? KILN_CMYK
+                                                           : KILN_RGB;
+        return format_interleaved(model, KILN_U8, model_channels(model));
+    }
+    if (is_gray) {
+        struct kiln_format gray =
+            format_interleaved(KILN_GRAY, input.sample == KILN_U8 ? KILN_U8 : KILN_U16, 1);
+        gray.bits = input.bits;
+        return gray;
+    }
+    if (!format_is_yuv(input))
+        return (struct kiln_format){ KILN_YUV420, KILN_U8, .channels = 3, KILN_RGB };
+    if (input.layout < KILN_YUV420)
+        input.layout = input.layout <= KILN_UYVY ? KILN_YUV422 : KILN_YUV420;
+    return input;
+}
+
+bool stream_write_header(const struct stream_style *style, const struct kiln_shape *shape,
+                         struct buffer *out, struct kiln_error *err) {
+    if (style->framing == FRAMING_Y4M)
+        return y4m_write_header(style, shape, out, err);
+    return style->framing == FRAMING_RAW || picture_can_encode(mjpeg_frame_name, shape, err);
+}
+
+bool stream_write_frame(const struct stream_style *style, const struct kiln_frame *frame,
+                        struct buffer *out, struct kiln_error *err) {
+    if (style->framing == FRAMING_MJPEG)
+        return picture_encode(mjpeg_frame_name, frame,
+                              &(struct encode_options){ .quality = style->quality }, out, err);
+    if (style->framing == FRAMING_Y4M)
+        buffer_printf(out, "FRAME%s\n", style->frame_tags);
+    frame_append(out, frame);
+    return !out->failed || fail_memory(err);
+}
