@@ -20,6 +20,7 @@ struct options {
     const char *cpu, *cache, *socket;
     int threads;
     bool interpret;
+    bool compile_only;     /* set by commands that run no frame, and so take any --cpu */
     struct kiln_shape raw; /* --format (then channels is not 0) and --size */
     int stride, quality;
     bool upright, plain_cmyk;
@@ -28,6 +29,9 @@ struct options {
 
 /* The flags of every command that runs a pipeline in its own process. */
 #define ENGINE_FLAGS "set threads cpu interpret cache"
+
+/* The flags that say how to read input files. */
+#define INPUT_FLAGS "format size stride upright plain-cmyk"
 
 struct command {
     const char *name;

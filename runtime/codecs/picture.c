@@ -149,6 +149,10 @@ static const struct codec *codec_of_name(const char *name) {
     return NULL;
 }
 
+bool picture_name_is_raw(const char *name) {
+    return codec_of_name(name) == &raw_codec;
+}
+
 /* A mosaic is stored as gray, and channels with no model as the kind that has so many. */
 static struct kiln_format stored_format(const struct codec *codec, struct kiln_format format) {
     enum kiln_model model = format_is_bayer(format) ? KILN_GRAY : format.model;
@@ -201,7 +205,7 @@ bool picture_can_encode(const char *name, const struct kiln_shape *shape, struct
     if (!codec)
         return fail(err, KILN_E_USAGE,
                     "%s: the extension names no kind of file that Kiln writes; use .png, .jpg, "
-                    ".tif, .pnm, .npy, .raw, or .csv or .json for blobs",
+                    ".tif, .pnm, .npy, .y4m, .raw, or .csv or .json for blobs",
                     name);
     return !shape || codec_holds(codec, shape, err) || fail_in(err, "%s", name);
 }

@@ -60,6 +60,9 @@ enum { DEFAULT_JPEG_QUALITY = 92 };
 /* Whether such a file can hold the shape; with NULL, only whether the extension is known. */
 bool picture_can_encode(const char *name, const struct kiln_shape *shape, struct kiln_error *err);
 
+/* Whether the extension stands for bare planes. */
+bool picture_name_is_raw(const char *name);
+
 /* The most memory that encoding holds at once, the result included. */
 size_t picture_encode_bytes(const char *name, const struct kiln_shape *shape);
 

@@ -1,0 +1,5 @@
+$(BUILD)/kiln: $(call objects,$(call sources,daemon/cli)) $(BUILD)/libkiln.a
+	@echo "  LINK $@"
+	@$(LINK) $(KILN_LIBS)
+
+programs: $(if $(wildcard compiler/*.c),$(BUILD)/kiln)

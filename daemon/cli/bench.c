@@ -1,0 +1,116 @@
+/* kiln bench: how long a frame takes, with no file read or written. */
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/cli/runner.h"
+#include "daemon/cli/source.h"
+#include "runtime/base/util.h"
+
+enum { MEASURE_NS = 500000000, MIN_FRAMES = 3, MAX_FRAMES = 200000 };
+
+struct bench {
+    struct runner *runner;
+    struct sources sources;
+    struct kiln_frame inputs[KILN_MAX_PORTS], outputs[KILN_MAX_PORTS];
+    int64_t times[MAX_FRAMES];
+    int frames;
+};
+
+static bool prepare(struct bench *bench, struct kiln_error *err) {
+    struct runner *runner = bench->runner;
+    struct kiln_binding binding = sources_binding(&bench->sources, runner->uses_embedded_profile);
+    if (!runner->bind(runner, &binding, err))
+        return false;
+    cli_warn(runner->warnings);
+    for (int i = 0; i < runner->inputs.count; i++) {
+        if (!runner->shared_frame(runner, &bench->sources.shapes[i], &bench->inputs[i], err))
+            return false;
+        frame_copy(&bench->inputs[i], &bench->sources.frames[i]);
+    }
+    for (int i = 0; i < runner->outputs.count; i++)
+        if (!runner->shared_frame(runner, &runner->results[i].shape, &bench->outputs[i], err))
+            return false;
+    /* The first frame pays for the pages of the outputs, so it is not timed. */
+    return runner->process(runner, bench->inputs, bench->outputs, err);
+}
+
+static int compare_times(const void *a, const void *b) {
+    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+    return (left > right) - (left < right);
+}
+
+static bool measure(struct bench *bench, struct kiln_error *err) {
+    int64_t now = monotonic_ns(), end = now + MEASURE_NS;
+    while (bench->frames < MIN_FRAMES || (now < end && bench->frames < MAX_FRAMES)) {
+        int64_t start = now;
+        if (!bench->runner->process(bench->runner, bench->inputs, bench->outputs, err))
+            return false;
+        now = monotonic_ns();
+        bench->times[bench->frames++] = now - start;
+    }
+    qsort(bench->times, (size_t)bench->frames, sizeof *bench->times, compare_times);
+    return true;
+}
+
+static bool report(const struct bench *bench, bool json, struct kiln_error *err) {
+    const struct runner *runner = bench->runner;
+    const struct kiln_shape *shape = &bench->sources.shapes[0];
+    int64_t middle = bench->times[(bench->frames - 1) / 2] + bench->times[bench->frames / 2];
+    double min_ms = (double)bench->times[0] / 1e6, median_ms = (double)middle / 2e6;
+    double compile_ms = runner->bind_seconds * 1e3;
+    const char *cache = runner->cache_hit ? "hit" : "miss";
+    if (!json) {
+        printf("%s, %dx%d %s, ", runner->name, shape->width, shape->height,
+               format_name(shape->format).text);
+        if (runner->cpu)
+            printf("%s, %d thread%s\n", runner->cpu, runner->threads,
+                   runner->threads == 1 ? "" : "s");
+        else
+            puts("through the daemon");
+        printf("  min_ms      %.3f\n  median_ms   %.3f (%.0f frames a second, over %d)\n"
+               "  compile_ms  %.1f\n  cache       %s\n",
+               min_ms, median_ms, 1e3 / median_ms, bench->frames, compile_ms, cache);
+        return true;
+    }
+    json_t *object = json_pack("{sf sf sf ss si si si ss ss* so*}", "min_ms", min_ms, "median_ms",
+                               median_ms, "compile_ms", compile_ms, "cache", cache, "frames",
+                               bench->frames, "width", shape->width, "height", shape->height,
+                               "format", format_name(shape->format).text, "cpu", runner->cpu,
+                               "threads", runner->cpu ? json_integer(runner->threads) : NULL);
+    if (!object)
+        return fail_memory(err);
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
+    json_decref(object);
+    putchar('\n');
+    return true;
+}
+
+static bool run(const struct options *options, struct kiln_error *err) {
+    struct bench *bench = calloc(1, sizeof *bench);
+    if (!bench)
+        return fail_memory(err);
+    bench->runner = runner_open(options, err);
+    bool ok = bench->runner &&
+              sources_open(&bench->sources, options, bench->runner->inputs.count, err) &&
+              prepare(bench, err) && measure(bench, err) && report(bench, options->json, err);
+    sources_close(&bench->sources);
+    if (bench->runner)
+        bench->runner->close(bench->runner);
+    free(bench);
+    return ok;
+}
+
+const struct command bench_command = {
+    .name = "bench",
+    .usage = "PIPELINE INPUT...",
+    .summary = "Time a pipeline's frames, in this process or through a daemon",
+    .details = "Runs the same frame for about half a second. Decoding is not timed. compile_ms is\n"
+               "the time to compile the code or find it in the cache, and to prepare its tables.\n",
+    .examples = "kiln bench soften photo.jpg --set radius=15 --threads 1\n"
+                "kiln bench rectify photo.jpg --set calibration=camera.yaml --json\n",
+    .flags = "json " ENGINE_FLAGS " " INPUT_FLAGS,
+    .min_arguments = 1,
+    .max_arguments = 1 + KILN_MAX_PORTS,
+    .run = run,
+};

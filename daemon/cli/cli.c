@@ -1,0 +1,32 @@
+#include "daemon/cli/cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void cli_warn(const char *lines) {
+    while (lines && *lines) {
+        int length = (int)strcspn(lines, "\n");
+        fprintf(stderr, "kiln: warning: %.*s\n", length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}
+
+struct kiln_engine *cli_engine(const struct options *options, struct kiln_error *err) {
+    struct kiln_engine *engine =
+        kiln_engine_new(&(struct kiln_options){ .threads = options->threads,
+                                                .cpu = options->cpu,
+                                                .cache_dir = options->cache,
+                                                .interpret = options->interpret,
+                                                .compile_only = options->compile_only },
+                        err);
+    if (engine)
+        cli_warn(kiln_engine_status(engine).warning);
+    return engine;
+}
+
+struct kiln_pipeline *cli_load(const struct options *options, struct kiln_error *err) {
+    return kiln_load(&(struct kiln_source){ .spec = options->arguments.items[0],
+                                            .settings = options->settings,
+                                            .setting_count = options->setting_count },
+                     err);
+}

@@ -1,0 +1,203 @@
+/* kiln check, explain and compile: the commands that bind a pipeline and run no frame. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/cli/source.h"
+
+struct subject {
+    const struct options *options;
+    struct kiln_pipeline *pipeline;
+    struct kiln_engine *engine;
+    struct sources sources;
+    struct kiln_binding binding;
+};
+
+/* The inputs' shapes come from files, else from --format and --size, else from the spec. */
+static bool choose_binding(struct subject *subject, struct kiln_error *err) {
+    const struct options *options = subject->options;
+    const struct kiln_pipeline_info *info = kiln_pipeline_info(subject->pipeline);
+    if (options->arguments.count > 1) {
+        if (!sources_open(&subject->sources, options, info->input_count, err))
+            return false;
+        subject->binding = sources_binding(&subject->sources, info->uses_embedded_profile);
+    } else if (options->raw.format.channels) {
+        for (int i = 0; i < info->input_count; i++)
+            subject->sources.shapes[i] = options->raw;
+        subject->binding.inputs = subject->sources.shapes;
+    } else if (options->raw.width) {
+        return fail(err, KILN_E_USAGE, "--size needs --format too");
+    }
+    return true;
+}
+
+static bool with_subject(const struct options *options,
+                         bool (*act)(const struct subject *, struct kiln_error *),
+                         struct kiln_error *err) {
+    struct options for_any_cpu = *options;
+    for_any_cpu.compile_only = true;
+    struct subject subject = { .options = options };
+    bool ok = (subject.pipeline = cli_load(options, err)) && choose_binding(&subject, err) &&
+              (subject.engine = cli_engine(&for_any_cpu, err)) && act(&subject, err);
+    sources_close(&subject.sources);
+    if (subject.pipeline)
+        kiln_pipeline_release(subject.pipeline);
+    if (subject.engine)
+        kiln_engine_free(subject.engine);
+    return ok;
+}
+
+static void print_port(const char *role, const struct kiln_port *port,
+                       const struct kiln_shape *shape, const char *note) {
+    printf("%-7s%s", role, port->name);
+    if (shape && shape->format.layout == KILN_BLOBS)
+        printf(": up to %d blobs", shape->height - 1);
+    else if (shape)
+        printf(": %s, %dx%d%s", format_name(shape->format).text, shape->width, shape->height, note);
+    else if (port->format)
+        printf(": %s", port->format);
+    putchar('\n');
+}
+
+static void print_param(const struct kiln_param *param, const bool *live) {
+    static const char *const types[] = { "int", "float", "bool", "text", "file" };
+    printf("param  %s: %s", param->name, types[param->type]);
+    if (param->value)
+        printf(" = %s", param->value);
+    if (param->has_range)
+        printf(" in %.10g..%.10g", param->lo, param->hi);
+    if (!param->value)
+        printf("  (needs --set %s=...)", param->name);
+    else if (live)
+        printf("  (%s)", *live ? "live" : "binds again when it changes");
+    putchar('\n');
+}
+
+/* `plan` is NULL when the pipeline could not be bound. */
+static void print_report(const struct subject *subject, const struct kiln_plan_info *plan) {
+    const struct kiln_pipeline_info *info = kiln_pipeline_info(subject->pipeline);
+    const char *note =
+        subject->binding.inputs && subject->binding.inputs->width ? "" : " (assumed)";
+    printf("%s%s%s\n", info->name, *info->summary ? ": " : "", info->summary);
+    for (int i = 0; i < info->input_count; i++)
+        print_port("input", &info->inputs[i], plan ? &plan->inputs[i] : NULL, note);
+    for (int i = 0; i < info->output_count; i++)
+        print_port("output", &info->outputs[i], plan ? &plan->outputs[i].shape : NULL, "");
+    for (int i = 0; i < info->param_count; i++)
+        print_param(&info->params[i], plan ? &plan->live_params[i] : NULL);
+    if (plan && *plan->facts)
+        printf("%s%s", plan->facts, plan->facts[strlen(plan->facts) - 1] == '\n' ? "" : "\n");
+    fflush(stdout);
+}
+
+static struct kiln_plan *bind_plan(const struct subject *subject, struct kiln_error *err) {
+    struct kiln_plan *plan = kiln_bind(subject->engine, subject->pipeline, &subject->binding, err);
+    if (plan)
+        cli_warn(kiln_plan_info(plan)->warnings);
+    return plan;
+}
+
+static bool check_subject(const struct subject *subject, struct kiln_error *err) {
+    const struct kiln_pipeline_info *info = kiln_pipeline_info(subject->pipeline);
+    for (int i = 0; !subject->sources.count && i < info->param_count; i++)
+        if (!info->params[i].value) {
+            print_report(subject, NULL);
+            puts("Only the syntax is checked until every parameter has a value.");
+            return true;
+        }
+    struct kiln_plan *plan = bind_plan(subject, err);
+    if (!plan)
+        return false;
+    print_report(subject, kiln_plan_info(plan));
+    kiln_plan_release(plan);
+    return true;
+}
+
+static bool explain_subject(const struct subject *subject, struct kiln_error *err) {
+    const struct options *options = subject->options;
+    const bool wanted[] = { [KILN_LIST_SCHEDULE] = !options->llvm && !options->assembly,
+                            [KILN_LIST_LLVM] = options->llvm,
+                            [KILN_LIST_ASSEMBLY] = options->assembly };
+    for (int listing = KILN_LIST_SCHEDULE; listing <= KILN_LIST_ASSEMBLY; listing++) {
+        if (!wanted[listing])
+            continue;
+        char *text =
+            kiln_explain(subject->engine, subject->pipeline, &subject->binding, listing, err);
+        if (!text)
+            return false;
+        fputs(text, stdout);
+        free(text);
+    }
+    return true;
+}
+
+static bool compile_subject(const struct subject *subject, struct kiln_error *err) {
+    struct kiln_engine_status status = kiln_engine_status(subject->engine);
+    if (status.warning)
+        return fail(err, KILN_E_SYSTEM, "there is no cache to fill; name another with --cache");
+    struct kiln_plan *plan = bind_plan(subject, err);
+    if (!plan)
+        return false;
+    const struct kiln_plan_info *info = kiln_plan_info(plan);
+    printf("%s for", kiln_pipeline_info(subject->pipeline)->name);
+    for (int i = 0; i < info->input_count; i++)
+        printf(" %s", format_name(info->inputs[i].format).text);
+    if (info->cache_hit)
+        printf(" on %s: already in the cache\n", status.cpu);
+    else
+        printf(" on %s: compiled in %.0f ms\n", status.cpu, info->bind_seconds * 1e3);
+    kiln_plan_release(plan);
+    return true;
+}
+
+static bool check(const struct options *options, struct kiln_error *err) {
+    return with_subject(options, check_subject, err);
+}
+
+static bool explain(const struct options *options, struct kiln_error *err) {
+    return with_subject(options, explain_subject, err);
+}
+
+static bool compile(const struct options *options, struct kiln_error *err) {
+    return with_subject(options, compile_subject, err);
+}
+
+const struct command check_command = {
+    .name = "check",
+    .usage = "PIPELINE [INPUT...]",
+    .summary = "Check a pipeline, and describe its inputs, outputs, parameters and files",
+    .details = "With no INPUT and no --format, it assumes frames that suit the pipeline.\n",
+    .examples = "kiln check ./sharpen.kiln\n"
+                "kiln check rectify photo.jpg --set calibration=camera.yaml\n",
+    .flags = ENGINE_FLAGS " " INPUT_FLAGS,
+    .min_arguments = 1,
+    .max_arguments = 1 + KILN_MAX_PORTS,
+    .run = check,
+};
+
+const struct command explain_command = {
+    .name = "explain",
+    .usage = "PIPELINE [INPUT...]",
+    .summary = "Show how a pipeline runs: its groups, loops, lanes and scratch, and why",
+    .examples = "kiln explain soften photo.jpg\n"
+                "kiln explain soften --format gray8 --cpu x86-64-v3 --asm\n",
+    .flags = "llvm asm " ENGINE_FLAGS " " INPUT_FLAGS,
+    .min_arguments = 1,
+    .max_arguments = 1 + KILN_MAX_PORTS,
+    .run = explain,
+};
+
+const struct command compile_command = {
+    .name = "compile",
+    .usage = "PIPELINE [INPUT...]",
+    .summary = "Fill the code cache, for this CPU or another",
+    .details = "Code depends on the inputs' formats and not on their sizes. Give --format, or\n"
+               "files like those that will come.\n",
+    .examples =
+        "kiln compile soften --format rgb8\n"
+        "kiln compile grade --set look=warm.cube --format nv12 --cpu cortex-a76 --cache arm\n",
+    .flags = "set threads cpu cache " INPUT_FLAGS,
+    .min_arguments = 1,
+    .max_arguments = 1 + KILN_MAX_PORTS,
+    .run = compile,
+};

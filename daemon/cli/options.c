@@ -1,0 +1,190 @@
+#include "daemon/cli/options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base/text.h"
+#include "runtime/base/util.h"
+#include "runtime/framing/framing.h"
+
+enum kind { SWITCH, TEXT, NUMBER, OUTPUT, SETTING, FORMAT, SIZE };
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag {
+    const char *name, *value;
+    const char *help;
+    enum kind kind;
+    int max; /* of a NUMBER, whose least is 1 */
+    size_t field;
+} flags[] = {
+    { "output", "PATH", "where the result goes; NAME=PATH picks one of several outputs",
+      .kind = OUTPUT },
+    { "set", "NAME=VALUE", "give a parameter a value", .kind = SETTING },
+    { "threads", "N", "how many threads work on a frame (default: every core allowed)", NUMBER,
+      .max = 1024, FIELD(threads) },
+    { "cpu", "NAME", "native (the default), x86-64-v2 to x86-64-v4, or any LLVM name", TEXT,
+      .field = FIELD(cpu) },
+    { "interpret", NULL, "run the plain interpreter and compile nothing", SWITCH,
+      .field = FIELD(interpret) },
+    { "cache", "DIR", "the folder of compiled code (default: ~/.cache/kiln)", TEXT,
+      .field = FIELD(cache) },
+    { "socket", "PATH", "the daemon's socket", TEXT, .field = FIELD(socket) },
+    { "format", "NAME", "the input's pixel format, such as rgb8, yuyv or nv12_bt709",
+      .kind = FORMAT },
+    { "size", "WxH", "the size of a raw frame, such as 640x480", .kind = SIZE },
+    { "stride", "BYTES", "from one row of a raw frame to the next, if rows are padded", NUMBER,
+      .max = 1 << 24, FIELD(stride) },
+    { "upright", NULL, "turn inputs as their EXIF orientation says", SWITCH,
+      .field = FIELD(upright) },
+    { "plain-cmyk", NULL, "read a CMYK JPEG's 0 as no ink, for files that come out as negatives",
+      SWITCH, .field = FIELD(plain_cmyk) },
+    { "quality", "N", "of the JPEGs written, from 1 to 100 (default: 92)", NUMBER, .max = 100,
+      FIELD(quality) },
+    { "json", NULL, "print JSON", SWITCH, .field = FIELD(json) },
+    { "llvm", NULL, "print the LLVM IR", SWITCH, .field = FIELD(llvm) },
+    { "asm", NULL, "print the assembly", SWITCH, .field = FIELD(assembly) },
+};
+
+static bool takes(const struct command *command, const struct flag *flag) {
+    size_t length = strlen(flag->name);
+    for (const char *at = command->flags; at && (at = strstr(at, flag->name)); at++)
+        if ((at == command->flags || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+            return true;
+    return false;
+}
+
+void options_print_help(const struct command *command) {
+    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        char left[48];
+        snprintf(left, sizeof left, "%s--%s %s", flag->kind == OUTPUT ? "-o, " : "", flag->name,
+                 flag->value ? flag->value : "");
+        if (takes(command, flag))
+            printf("  %-20s%s\n", left, flag->help);
+    }
+    printf("  %-20s%s\n", "-h, --help", "print this help");
+}
+
+/* A later value of a parameter replaces an earlier one. */
+static bool add_setting(struct options *options, const char *text, struct kiln_error *err) {
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return fail(err, KILN_E_USAGE, "'%s' is not NAME=VALUE", text);
+    char *name = strndup(text, (size_t)(equals - text));
+    if (!name)
+        return fail_memory(err);
+    int index = 0;
+    while (index < options->setting_count && strcmp(options->settings[index].name, name) != 0)
+        index++;
+    free((void *)options->settings[index].name);
+    options->settings[index] = (struct kiln_setting){ name, equals + 1 };
+    options->setting_count = MAX(options->setting_count, index + 1);
+    return true;
+}
+
+static bool parse_number(const struct flag *flag, const char *text, int *number,
+                         struct kiln_error *err) {
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (*end || value < 1 || value > flag->max)
+        return fail(err, KILN_E_USAGE, "'%s' is not a whole number from 1 to %d", text, flag->max);
+    *number = (int)value;
+    return true;
+}
+
+static bool apply(const struct flag *flag, const char *value, struct options *options,
+                  struct kiln_error *err) {
+    void *field = (char *)options + flag->field;
+    switch (flag->kind) {
+    case TEXT:
+        *(const char **)field = value;
+        return true;
+    case NUMBER:
+        return parse_number(flag, value, field, err);
+    case OUTPUT:
+        options->outputs.items[options->outputs.count++] = value;
+        return true;
+    case SETTING:
+        return add_setting(options, value, err);
+    case FORMAT:
+        return format_parse(value, &options->raw.format, err);
+    case SIZE:
+        return size_parse(value, &options->raw, err);
+    default:
+        *(bool *)field = true;
+        return true;
+    }
+}
+
+static const struct flag *find_flag(const struct command *command, const char *word,
+                                    struct kiln_error *err) {
+    char name[48];
+    const char *start = word[1] == '-' ? word + 2 : strcmp(word, "-o") == 0 ? "output" : word;
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
+    struct suggestion suggestion = { .word = name };
+    for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        if (!takes(command, flag))
+            continue;
+        if (strcmp(flag->name, name) == 0)
+            return flag;
+        suggestion_offer(&suggestion, flag->name);
+    }
+    error_set(err, KILN_E_USAGE, "`kiln %s` has no option %s%s%s%s", command->name, word,
+              suggestion.best ? "; did you mean --" : "", suggestion.best ? suggestion.best : "",
+              suggestion.best ? "?" : "");
+    return NULL;
+}
+
+/* Moves `*index` past the flag's value, if that is a word of its own. */
+static bool parse_flag(const struct command *command, struct words words, int *index,
+                       struct options *options, struct kiln_error *err) {
+    const struct flag *flag = find_flag(command, words.items[*index], err);
+    if (!flag)
+        return false;
+    const char *equals = strchr(words.items[*index], '=');
+    if (flag->kind == SWITCH && equals)
+        return fail(err, KILN_E_USAGE, "--%s takes no value", flag->name);
+    if (flag->kind != SWITCH && !equals && *index + 1 == words.count)
+        return fail(err, KILN_E_USAGE, "%s needs %s after it", words.items[*index], flag->value);
+    const char *value = flag->kind == SWITCH ? "" : equals ? equals + 1 : words.items[++*index];
+    return apply(flag, value, options, err) || fail_in(err, "--%s", flag->name);
+}
+
+bool options_parse(const struct command *command, struct words words, struct options *options,
+                   struct kiln_error *err) {
+    size_t room = (size_t)words.count + 1;
+    *options = (struct options){
+        .arguments.items = calloc(room, sizeof(char *)),
+        .outputs.items = calloc(room, sizeof(char *)),
+        .settings = calloc(room, sizeof *options->settings),
+    };
+    if (!options->arguments.items || !options->outputs.items || !options->settings)
+        return fail_memory(err);
+    struct words *arguments = &options->arguments;
+    bool flags_ended = false;
+    for (int i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (flags_ended || word[0] != '-' || !word[1])
+            arguments->items[arguments->count++] = word;
+        else if (strcmp(word, "--") == 0)
+            flags_ended = true;
+        else if (!parse_flag(command, words, &i, options, err))
+            return false;
+    }
+    if (arguments->count < command->min_arguments)
+        return fail(err, KILN_E_USAGE, "too few arguments for `kiln %s %s`", command->name,
+                    command->usage);
+    if (arguments->count > command->max_arguments)
+        return fail(err, KILN_E_USAGE, "`kiln %s` does not expect '%s'", command->name,
+                    arguments->items[command->max_arguments]);
+    return true;
+}
+
+void options_free(struct options *options) {
+    for (int i = 0; i < options->setting_count; i++)
+        free((void *)options->settings[i].name);
+    free(options->settings);
+    free((void *)options->arguments.items);
+    free((void *)options->outputs.items);
+}
