@@ -19,4 +19,7 @@ bool icc_lut(struct arena *arena, const struct file_view *source,
              const struct file_view *destination, const struct icc_options *options,
              struct lut *lut, struct kiln_error *err);
 
+bool icc_recognize(const struct file_view *file);
+bool icc_is_link(const struct file_view *file);
+
 #endif

@@ -15,6 +15,7 @@ struct lens_options {
     bool scale;            /* bool: scale the calibration to the frame's size */
     const char *stereo;    /* text: "left" or "right", the side of a pair to rectify */
     const char *partner;   /* text or int: the right camera, when `camera` names the left one */
+    const char *model;     /* text: "pinhole" or "fisheye", for a file that names none */
 
     /* No argument: the size of the pipeline's first input, or 0 when there is none yet. It is the
      * target of `scale`, and stands in for the image size of a file that states none. */

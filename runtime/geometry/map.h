@@ -12,4 +12,13 @@ struct map {
     const char *warning;                 /* or NULL */
 };
 
+/* Makes an otherwise empty map of a size that it checks. The arena has no escape. */
+bool map_alloc(struct arena *arena, int64_t width, int64_t height, struct map *map,
+               struct kiln_error *err);
+
+/* Rounds to 2^-26, so that a position on the source's edge never comes out as -1e-14. */
+static inline double map_snap(double position) {
+    return position + 0x1.8p26 - 0x1.8p26;
+}
+
 #endif

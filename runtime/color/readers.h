@@ -1,0 +1,37 @@
+/* The readers behind lut_read, and what they share. None of their arenas has an escape. */
+#ifndef KILN_COLOR_READERS_H
+#define KILN_COLOR_READERS_H
+
+#include "runtime/base/lines.h"
+#include "runtime/color/lut.h"
+
+enum { LUT_MAX_EDGE = 256, LUT_MAX_CURVE = 1 << 20 };
+
+#define LUT_UNIT_DOMAIN ((struct lut_domain){ { 0, 0, 0, 0 }, { 1, 1, 1, 1 } })
+
+/* Each gives a table the unit domain, and returns its nodes to be filled; or NULL and an error. */
+float *lut_new_curves(struct arena *arena, struct lut_curves *curves, int size, int channels,
+                      struct kiln_error *err);
+float *lut_new_grid(struct arena *arena, struct lut *lut, int edge, struct kiln_error *err);
+
+/* A table from RGB to RGB that has no parts yet. */
+static inline struct lut lut_rgb(void) {
+    return (
+        struct lut){ .inputs = 3, .outputs = 3, .input_model = KILN_RGB, .output_model = KILN_RGB };
+}
+
+/* Where a cube's node lies when a file has red running fastest. */
+static inline size_t lut_node_from_red_first(size_t row, size_t edge) {
+    return (row % edge * edge + row / edge % edge) * edge + row / (edge * edge);
+}
+
+/* Sets the facts: where the table came from, and then its parts. */
+bool lut_describe(struct arena *arena, struct lut *lut, const char *origin, struct kiln_error *err);
+
+/* Each sets `facts` to the kind of file alone. */
+bool cube_read(struct arena *arena, struct lines *lines, struct lut *lut, struct kiln_error *err);
+bool mesh_read(struct arena *arena, struct lines *lines, struct lut *lut, struct kiln_error *err);
+bool hald_read(struct arena *arena, const struct file_view *file, struct lut *lut,
+               struct kiln_error *err);
+
+#endif

@@ -1,0 +1,47 @@
+/* The readers of each program's layout, and the fields that they share. */
+#ifndef KILN_GEOMETRY_CALIBRATION_FORMATS_H
+#define KILN_GEOMETRY_CALIBRATION_FORMATS_H
+
+#include "runtime/geometry/calibration/calibration.h"
+#include "runtime/geometry/calibration/document.h"
+
+/* Each adds the cameras that it finds, which is none in a document of another layout. */
+typedef bool layout_reader(struct calibration *calibration, const struct entry *root,
+                           struct kiln_error *err);
+layout_reader read_camera_info, read_ros_ini, read_opencv_stereo, read_kitti, read_kalibr,
+    read_euroc;
+
+bool colmap_recognize(const char *line);
+bool read_colmap(struct calibration *calibration, struct lines *lines, struct kiln_error *err);
+
+/* Valid until the next one is added. NULL, with an error, when memory runs out. */
+struct camera *calibration_add(struct calibration *calibration, const char *file,
+                               const char *format, struct kiln_error *err);
+
+/* Marks a camera as having a model that Kiln lacks. */
+bool camera_refuse(struct calibration *calibration, struct camera *camera, int line,
+                   const char *model, struct kiln_error *err);
+bool camera_warn(struct calibration *calibration, struct camera *camera, const struct entry *at,
+                 const char *what, struct kiln_error *err);
+
+bool is_image_side(double value);
+
+/* The readers of fields take NULL for an optional field that is absent. */
+bool field_side(const struct entry *entry, int32_t *side, struct kiln_error *err);
+bool field_size(const struct entry *entry, int32_t *width, int32_t *height, struct kiln_error *err);
+bool field_camera_matrix(const struct entry *entry, struct camera *camera, struct kiln_error *err);
+
+/* Reads whichever keys of `map` name the model. */
+bool field_model(struct calibration *calibration, const struct entry *map, struct camera *camera,
+                 struct kiln_error *err);
+bool field_coefficients(const struct entry *entry, struct camera *camera, struct kiln_error *err);
+bool field_rectification(struct calibration *calibration, const struct entry *rotation,
+                         const struct entry *projection, struct camera *camera,
+                         struct kiln_error *err);
+
+/* A pose as one 4x4 matrix, or as a rotation (a matrix or a vector) and a translation. */
+bool field_transform(const struct entry *entry, struct pose *pose, struct kiln_error *err);
+bool field_pose(const struct entry *rotation, const struct entry *translation, struct pose *pose,
+                struct kiln_error *err);
+
+#endif

@@ -1,0 +1,66 @@
+/* A calibrated camera, whichever file it came from. Pixel centres are whole numbers. */
+#ifndef KILN_GEOMETRY_CAMERA_H
+#define KILN_GEOMETRY_CAMERA_H
+
+#include "runtime/base/mat3.h"
+#include "runtime/kiln_types.h"
+
+struct intrinsics {
+    double fx, fy, cx, cy, skew;
+};
+
+/* OpenCV's order. A fisheye has k1 to k4 in the first four places. */
+enum { K1, K2, P1, P2, K3, K4, K5, K6, S1, S2, S3, S4, TILT_X, TILT_Y, MAX_COEFFICIENTS };
+
+struct distortion {
+    bool fisheye;
+    double k[MAX_COEFFICIENTS];
+};
+
+/* An ideal pinhole camera: what a map's output shows. */
+struct view {
+    struct intrinsics intrinsics;
+    int32_t width, height;
+};
+
+/* Takes a point p to rotation * p + translation. */
+struct pose {
+    struct mat3 rotation;
+    struct vec3 translation;
+};
+
+struct camera {
+    const char *file, *format;
+    const char *name; /* or NULL */
+    int number;
+    const char *refusal; /* why it cannot be used, which matters only if it is picked; or NULL */
+    const char *warning; /* or NULL */
+
+    int32_t width, height; /* 0 when the file does not say */
+    struct intrinsics intrinsics;
+    struct distortion distortion;
+    int coefficient_count;
+    bool names_model; /* else the pinhole family is assumed */
+
+    bool has_rotation, has_projection;
+    struct mat3 rotation; /* R: from this camera to the rectified one */
+    struct view view;     /* P; its size is 0 where it is the camera's own */
+    struct vec3 offset;   /* P's last column, over the focal length */
+
+    const void *rig;  /* cameras with the same one have poses in one frame; NULL for no pose */
+    struct pose pose; /* from the rig to this camera */
+};
+
+static inline struct pose pose_invert(struct pose pose) {
+    struct mat3 back = mat3_transpose(pose.rotation);
+    return (struct pose){ back, vec3_scale(mat3_apply(back, pose.translation), -1) };
+}
+
+/* `first`, then `second`. */
+static inline struct pose pose_chain(struct pose first, struct pose second) {
+    struct vec3 turned = mat3_apply(second.rotation, first.translation);
+    return (struct pose){ mat3_multiply(second.rotation, first.rotation),
+                          vec3_subtract(turned, vec3_scale(second.translation, -1)) };
+}
+
+#endif

@@ -1,0 +1,152 @@
+#include "runtime/geometry/stored_map.h"
+
+#include "runtime/base/util.h"
+#include "runtime/codecs/npy.h"
+#include "runtime/codecs/picture.h"
+#include "runtime/frame/samples.h"
+#include "runtime/geometry/exr.h"
+
+static size_t pixel_count(const struct map *map) {
+    return (size_t)map->width * (size_t)map->height;
+}
+
+static bool read_npy_map(struct arena *arena, const struct file_view *file, struct map *map,
+                         struct kiln_error *err) {
+    struct npy_array array;
+    if (!npy_open(file, &array, err))
+        return false;
+    bool paired = array.rank == 3 && array.shape[2] == 2;
+    if (!paired && !(array.rank == 2 && array.shape[1] % 2 == 0))
+        return fail(err, KILN_E_FILE,
+                    "%s: a map has the shape (height, width, 2) or (height, 2 * width)",
+                    file->name);
+    if (!map_alloc(arena, (int64_t)(array.shape[1] / (paired ? 1 : 2)), (int64_t)array.shape[0],
+                   map, err))
+        return fail_in(err, "%s", file->name);
+    if (array.sample == KILN_F32)
+        return npy_read(file, &array, map->positions, err);
+    struct arena scratch = { .limit = arena->limit };
+    void *samples = arena_alloc(&scratch, array.count, sample_bytes(array.sample));
+    bool ok = samples ? npy_read(file, &array, samples, err) : fail_memory(err);
+    for (size_t i = 0; ok && i < array.count; i++)
+        map->positions[i] = (float)sample_value(samples, array.sample, i);
+    arena_release(&scratch);
+    return ok;
+}
+
+static bool decode(const struct arena *arena, const struct file_view *file, struct picture *picture,
+                   struct kiln_error *err) {
+    return picture_decode(file, &(struct decode_options){ .memory_limit = arena->limit }, picture,
+                          err);
+}
+
+/* The first file makes the map and gives x; the second gives y. */
+static bool read_axis(struct arena *arena, const struct file_view *files, int axis, struct map *map,
+                      struct kiln_error *err) {
+    struct picture picture;
+    if (!decode(arena, &files[axis], &picture, err))
+        return false;
+    const struct kiln_shape *shape = &picture.frame.shape;
+    bool ok = true;
+    if (shape->format.channels != 1)
+        ok = fail(err, KILN_E_FILE, "%s: each file of a pair of maps has one channel, not %d",
+                  files[axis].name, shape->format.channels);
+    else if (axis == 0)
+        ok = map_alloc(arena, shape->width, shape->height, map, err);
+    else if (shape->width != map->width || shape->height != map->height)
+        ok = fail(err, KILN_E_FILE, "%s is %dx%d but %s is %dx%d; a pair of maps has one size",
+                  files[0].name, map->width, map->height, files[1].name, shape->width,
+                  shape->height);
+    for (size_t i = 0; ok && i < pixel_count(map); i++)
+        map->positions[2 * i + (size_t)axis] =
+            (float)sample_value(picture.frame.planes[0].data, shape->format.sample, i);
+    picture_free(&picture);
+    return ok;
+}
+
+static bool read_st_picture(struct arena *arena, const struct file_view *file, struct map *map,
+                            struct kiln_error *err) {
+    struct picture picture;
+    if (!decode(arena, file, &picture, err))
+        return false;
+    const struct kiln_shape *shape = &picture.frame.shape;
+    size_t channels = shape->format.channels;
+    bool ok;
+    if (channels < 2 || shape->format.model == KILN_CMYK ||
+        (shape->format.model == KILN_GRAY && shape->format.sample != KILN_F32))
+        ok = fail(err, KILN_E_FILE,
+                  "%s has no red and green, so it is no ST-map; give a pair as map(x, y)",
+                  file->name);
+    else if (shape->format.sample == KILN_U8)
+        ok = fail(err, KILN_E_FILE, "%s: 8 bits are too few for an ST-map", file->name);
+    else
+        ok = map_alloc(arena, shape->width, shape->height, map, err);
+    for (size_t i = 0; ok && i < 2 * pixel_count(map); i++)
+        map->positions[i] = (float)sample_fraction(picture.frame.planes[0].data,
+                                                   shape->format.sample, i / 2 * channels + i % 2);
+    picture_free(&picture);
+    return ok;
+}
+
+static bool read_st_map(struct arena *arena, const struct file_view *file,
+                        const struct stored_map_options *options, struct map *map,
+                        struct kiln_error *err) {
+    bool half = false;
+    if (exr_recognize(file) ? !exr_read_red_green(arena, file, map, &half, err)
+                            : !read_st_picture(arena, file, map, err))
+        return false;
+    bool stated = options->source_width != 0;
+    int32_t width = stated ? options->source_width : options->frame_width;
+    int32_t height = stated ? options->source_height : options->frame_height;
+    map->source_width = width ? width : map->width;
+    map->source_height = width ? height : map->height;
+    /* (0, 0) is the outer corner of the bottom left pixel. */
+    for (float *at = map->positions, *end = at + 2 * pixel_count(map); at < end; at += 2) {
+        at[0] = (float)((double)at[0] * map->source_width - 0.5);
+        at[1] = (float)((1 - (double)at[1]) * map->source_height - 0.5);
+    }
+    map->facts = arena_printf(arena, "%s: ST-map, %dx%d, for a source of %dx%d", file->name,
+                              map->width, map->height, map->source_width, map->source_height);
+    if (half)
+        map->warning = "the ST-map has 16-bit floats, which step by 1/2048 of the source's size; "
+                       "save it with 32";
+    return map->facts || fail_memory(err);
+}
+
+static bool read_any(struct arena *arena, const struct file_view *files, int file_count,
+                     const struct stored_map_options *options, struct map *map,
+                     struct kiln_error *err) {
+    int32_t width = options->source_width, height = options->source_height;
+    if ((width || height) && (MIN(width, height) < 1 || MAX(width, height) > KILN_MAX_SIDE))
+        return fail(err, KILN_E_USAGE, "source_width and source_height go together, from 1 to %d",
+                    KILN_MAX_SIDE);
+    bool ok;
+    if (file_count == 2)
+        ok = read_axis(arena, files, 0, map, err) && read_axis(arena, files, 1, map, err);
+    else if (npy_recognize(files))
+        ok = read_npy_map(arena, files, map, err);
+    else if (exr_recognize(files) || picture_recognize(files))
+        return read_st_map(arena, files, options, map, err);
+    else
+        return fail(err, KILN_E_FILE,
+                    "%s is not a map: Kiln reads .npy, a pair of PGMs, and ST-maps in EXR or TIFF; "
+                    "a calibration goes to lens()",
+                    files->name);
+    if (!ok)
+        return false;
+    map->source_width = width;
+    map->source_height = height;
+    map->facts = arena_printf(arena, "%s: a map of source pixels, %dx%d", files->name, map->width,
+                              map->height);
+    return map->facts || fail_memory(err);
+}
+
+bool stored_map_read(struct arena *arena, const struct file_view *files, int file_count,
+                     const struct stored_map_options *options, struct map *map,
+                     struct kiln_error *err) {
+    jmp_buf *escape = arena->escape;
+    arena->escape = NULL;
+    bool ok = read_any(arena, files, file_count, options, map, err);
+    arena->escape = escape;
+    return ok;
+}
