@@ -35,6 +35,7 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(KILN_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(KILN_CFLAGS) -MMD -MP -c -o $@ $<
+	$(if $(TIDY),@$(TIDY) $< -- $(KILN_CPPFLAGS) $(CPPFLAGS) -std=c11)
 
 $(BUILD)/%.a:
 	@rm -f $@

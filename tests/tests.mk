@@ -19,4 +19,5 @@ test-unit: programs $(UNIT_TESTS)
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 
 test-e2e: programs test-programs
-	KILN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs tests/e2e $(PYTEST_FLAGS)
+	KILN_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -rs -n $(JOBS) --dist loadfile \
+		tests/e2e $(PYTEST_FLAGS)

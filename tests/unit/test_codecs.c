@@ -1,0 +1,128 @@
+/* What needs no other decoder to judge it; tests/e2e/test_images.py holds the comparisons. */
+#include <stdlib.h>
+
+#include "tests/unit/unit.h"
+
+#include "runtime/base/util.h"
+#include "runtime/codecs/exif.h"
+#include "runtime/codecs/picture.h"
+
+enum { WIDTH = 21, HEIGHT = 10, ROW_BYTES = 3 * WIDTH, STRIDE = 80 };
+
+static const char *const names[] = { "a.png", "a.tif", "a.ppm", "a.npy", "a.jpg" };
+static uint8_t pixels[HEIGHT][STRIDE];
+
+static struct buffer encoded(const char *name, int orientation) {
+    struct kiln_frame frame = { { format_interleaved(KILN_RGB, KILN_U8, 3), WIDTH, HEIGHT },
+                                { { pixels, STRIDE } } };
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 0; x < STRIDE; x++)
+            pixels[y][x] = (uint8_t)(x * x * 7 + y * 31);
+    struct buffer exif = { 0 }, out = { 0 };
+    struct kiln_error err;
+    exif_from_orientation(orientation, &exif);
+    struct encode_options options = { .exif = exif.data, .exif_size = exif.size };
+    assert_true(picture_encode(name, &frame, &options, &out, &err));
+    buffer_free(&exif);
+    return out;
+}
+
+/* From a block of just that size, so that the sanitizer sees any read past the end. */
+static bool decode(const struct buffer *bytes, size_t size, const struct decode_options *options,
+                   struct picture *picture, struct kiln_error *err) {
+    char *copy = malloc(MAX(size, 1));
+    assert_non_null(copy);
+    memcpy(copy, bytes->data, size);
+    bool ok = picture_decode(&(struct file_view){ "sample", copy, size }, options, picture, err);
+    free(copy);
+    return ok;
+}
+
+static void padded_rows_survive_the_lossless_files(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(names) - 1; i++) {
+        struct buffer file = encoded(names[i], 1);
+        struct picture picture;
+        struct kiln_error err;
+        assert_true(decode(&file, file.size, NULL, &picture, &err));
+        for (int y = 0; y < HEIGHT; y++)
+            assert_memory_equal(plane_row(&picture.frame.planes[0], y), pixels[y], ROW_BYTES);
+        picture_free(&picture);
+        buffer_free(&file);
+    }
+}
+
+static void a_file_cut_anywhere_is_refused_or_has_every_pixel(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct buffer file = encoded(names[i], 1);
+        struct picture whole, cut;
+        struct kiln_error err;
+        assert_true(decode(&file, file.size, NULL, &whole, &err));
+        for (size_t size = 0; size < file.size; size++) {
+            if (decode(&file, size, NULL, &cut, &err)) {
+                assert_true(file.size - size <= 4); /* an end marker, or a link to no next page */
+                assert_memory_equal(cut.frame.planes[0].data, whole.frame.planes[0].data,
+                                    (size_t)HEIGHT * ROW_BYTES);
+            } else {
+                assert_int_equal(err.code, KILN_E_FILE);
+                assert_memory_equal(err.text, "sample", 6);
+            }
+            picture_free(&cut);
+        }
+        picture_free(&whole);
+        buffer_free(&file);
+    }
+}
+
+static void a_probe_agrees_with_the_decode_of_any_damaged_file(void **state) {
+    const struct decode_options options = { .memory_limit = 8 << 20, .upright = true };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct buffer file = encoded(names[i], 6);
+        for (size_t at = 0; at < 2 * file.size; at++) {
+            uint8_t *byte = (uint8_t *)file.data + at / 2, flip = at % 2 ? 0x01 : 0xf0;
+            struct picture picture;
+            struct picture_header header;
+            struct kiln_error err;
+            *byte ^= flip;
+            if (decode(&file, file.size, &options, &picture, &err)) {
+                struct file_view view = { "sample", file.data, file.size };
+                assert_true(picture_probe(&view, &options, &header, &err));
+                assert_true(shape_equal(&header.shape, &picture.frame.shape));
+            }
+            *byte ^= flip;
+            picture_free(&picture);
+        }
+        buffer_free(&file);
+    }
+}
+
+static void the_memory_limit_is_what_the_probe_states(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct buffer file = encoded(names[i], 1);
+        struct picture_header header;
+        struct picture picture;
+        struct kiln_error err;
+        assert_true(
+            picture_probe(&(struct file_view){ "a", file.data, file.size }, NULL, &header, &err));
+        struct decode_options options = { .memory_limit = header.decode_bytes - 1 };
+        assert_false(decode(&file, file.size, &options, &picture, &err));
+        assert_int_equal(err.code, KILN_E_LIMIT);
+        options.memory_limit++;
+        assert_true(decode(&file, file.size, &options, &picture, &err));
+        picture_free(&picture);
+        buffer_free(&file);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(padded_rows_survive_the_lossless_files),
+        cmocka_unit_test(a_file_cut_anywhere_is_refused_or_has_every_pixel),
+        cmocka_unit_test(a_probe_agrees_with_the_decode_of_any_damaged_file),
+        cmocka_unit_test(the_memory_limit_is_what_the_probe_states),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
