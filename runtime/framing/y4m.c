@@ -25,7 +25,8 @@ static bool parse_chroma(const char *tag, struct kiln_format *format, struct kil
             snprintf(name, sizeof name, "%s", c->family);
         else if (c->deep && strncasecmp(tag, c->deep, strlen(c->deep)) == 0)
             snprintf(name, sizeof name, "%s%s", c->family, tag + strlen(c->deep));
-        if (format_parse(name, format, err) && format->sample <= KILN_U16 && !format->alpha)
+        if (*name && format_parse(name, format, err) && format->sample <= KILN_U16 &&
+            !format->alpha)
             return true;
     }
     return fail(err, KILN_E_FRAME,
