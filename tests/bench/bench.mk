@@ -1,0 +1,28 @@
+# make bench [ONLY=box7,rectify] [THREADS=1] [PEERS=0] [CPU=x86-64-v3]; ONLY=help lists the cases.
+BENCH := $(BUILD)/bench
+BENCH_VENV := build/bench/venv
+
+$(BENCH_VENV)/installed: tests/bench/requirements.txt
+	$(PYTHON) -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install -q --no-deps --no-compile --only-binary :all: -r $<
+	@touch $@
+
+$(BENCH)/libkiln.so: $(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(KILN_CFLAGS) $(LDFLAGS) -shared -Wl,-Bsymbolic -o $@ \
+		-Wl,--whole-archive $< -Wl,--no-whole-archive $(KILN_LIBS)
+
+$(BENCH)/libloops.so: tests/bench/loops.c tests/bench/loops.h
+	@mkdir -p $(@D)
+	@$(CC) $(KILN_CPPFLAGS) $(KILN_CFLAGS) -O3 -march=native -shared -o $@ $<
+
+.PHONY: bench bench-programs
+
+bench-programs: programs $(BENCH)/libkiln.so $(BENCH)/libloops.so $(BENCH_VENV)/installed
+
+bench:
+	@config/packages.sh install build bench
+	@$(MAKE) --no-print-directory -j$(JOBS) bench-programs
+	@KILN_BUILD=$(abspath $(BUILD)) $(BENCH_VENV)/bin/python tests/bench/run.py \
+		$(if $(ONLY),--only $(ONLY)) $(if $(THREADS),--threads $(THREADS)) \
+		$(if $(filter 0,$(PEERS)),--no-peers) $(if $(CPU),--cpu $(CPU))

@@ -1,0 +1,169 @@
+"""Checking, timing and the rows of a report.
+
+A section is a module named section_NAME.py with a TITLE, an ORDER (low comes first), and CASES:
+a dict from each case's name to a function that takes the Options and yields Rows.
+"""
+
+import ctypes
+import os
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KILN_BUILD", ROOT / "build"))
+FOLDER = BUILD / "bench"
+
+ROUNDS = 9
+BURST_SECONDS = 0.015
+MIB = 1 << 20
+
+Array = np.ndarray[Any, Any]
+Call = Callable[[], object]
+
+libc = ctypes.CDLL(None)
+
+
+class BenchError(Exception):
+    """A case could not run, or gave a wrong output."""
+
+
+@dataclass(frozen=True)
+class Options:
+    threads: Sequence[int]
+    peers: bool
+    cpu: str  # what Kiln and Halide compile for
+    vectors: str  # "AVX-512", "AVX2", or "" for a CPU that has no targets
+
+
+@dataclass
+class Timing:
+    role: str  # its column: "Kiln", "Library", "Halide", "Copy", ...
+    how: str
+    min_ms: float
+    median_ms: float
+    peak_mib: float | None = None
+
+
+@dataclass
+class Figure:
+    """A ratio or another result, and the target that it should reach or stay under."""
+
+    label: str
+    value: float
+    target: float | None = None
+    at_most: bool = False
+    unit: str = "x"
+
+    @property
+    def missed(self) -> bool:
+        if self.target is None:
+            return False
+        return self.value > self.target if self.at_most else self.value < self.target
+
+
+@dataclass
+class Row:
+    name: str
+    threads: int
+    timings: list[Timing] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+
+
+@dataclass
+class Way:
+    """One way of doing the work. `prepare` does all that can be done before the first frame."""
+
+    how: str
+    prepare: Callable[[], Call]
+    tolerance: float | None = None  # where it is allowed to be coarser than Kiln
+    enter: Call = lambda: None  # restores global settings before each burst
+
+
+@dataclass
+class Entrant:
+    role: str
+    way: Way
+    call: Call
+    peak_mib: float
+
+
+def keep_freed_memory() -> None:
+    """Spares peers the page faults of mapping their temporaries anew for each frame."""
+    trim_threshold, mmap_max = -1, -4
+    libc.mallopt(trim_threshold, 1 << 30)
+    libc.mallopt(mmap_max, 0)
+
+
+def _status_mib(key: str) -> float:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(key)) / 1024
+
+
+def enter(role: str, way: Way) -> Entrant:
+    """Prepares a way and runs one frame, noting how far resident memory rose."""
+    way.enter()
+    libc.malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _status_mib("VmRSS")
+    call = way.prepare()
+    call()
+    return Entrant(role, way, call, max(_status_mib("VmHWM") - before, 0))
+
+
+def check(who: str, got: Array, want: Array, tolerance: float) -> None:
+    if got.shape != want.shape or got.dtype != want.dtype:
+        raise BenchError(f"{who} gave {got.dtype}{got.shape}, not {want.dtype}{want.shape}")
+    difference = (np.maximum(got, want) - np.minimum(got, want)).astype(np.float32, copy=False)
+    worst = np.abs(difference).max()
+    if not worst <= tolerance:
+        raise BenchError(f"{who} is off by {worst:g}, where {tolerance:g} is allowed")
+
+
+def qualify(role: str, way: Way, out: Array, want: Array, tolerance: float) -> Entrant:
+    """Enters a way that writes `out`, and checks what it wrote."""
+    np.invert(want.view(np.uint8), out=out.view(np.uint8))
+    entrant = enter(role, way)
+    check(f"{role} ({way.how})", out, want, tolerance if way.tolerance is None else way.tolerance)
+    return entrant
+
+
+def _burst(entrant: Entrant, seconds: float) -> list[float]:
+    """Milliseconds for each call. The first only warms the caches, unless it is a long one."""
+    entrant.way.enter()
+    times: list[float] = []
+    while len(times) < 2 or sum(times[1:]) < seconds * 1000:
+        start = time.perf_counter()
+        entrant.call()
+        times.append((time.perf_counter() - start) * 1000)
+        if times[0] > 2000 * BURST_SECONDS:
+            return times
+    return times[1:]
+
+
+def fastest(entrants: Sequence[Entrant]) -> Entrant:
+    """The best of a peer's ways, by heats that drop those far behind."""
+    field_ = [(float("inf"), entrant) for entrant in entrants]
+    for margin in (1.6, 1.25, 1.1, 1.0):
+        if len(field_) > 1:
+            field_ = [(min(best, *_burst(entrant, 0.003)), entrant) for best, entrant in field_]
+            lead = min(best for best, _ in field_)
+            field_ = [pair for pair in field_ if pair[0] <= lead * margin]
+    return field_[0][1]
+
+
+def race(entrants: Sequence[Entrant]) -> list[Timing]:
+    """Times the entrants in alternating bursts, so that a change of load falls on all alike."""
+    times: list[list[float]] = [[] for _ in entrants]
+    for _ in range(ROUNDS):
+        for entrant, samples in zip(entrants, times, strict=True):
+            samples += _burst(entrant, BURST_SECONDS)
+    return [
+        Timing(e.role, e.way.how, min(samples), statistics.median(samples), e.peak_mib)
+        for e, samples in zip(entrants, times, strict=True)
+    ]

@@ -1,0 +1,117 @@
+"""Measures Kiln beside its peers, and writes the results under build/bench/."""
+
+import argparse
+import gc
+import importlib
+import json
+import platform
+import sys
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+
+import report
+from harness import FOLDER, BenchError, Options, Row, keep_freed_memory
+
+LEGEND = (
+    "Times are minimum / median, then the rise in peak memory beyond the frames themselves. "
+    "Ratios are of minimums, with the target in brackets."
+)
+
+
+def cpu_fact(key: str) -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")
+
+
+def vectors_of(cpu: str) -> str:
+    if cpu != "native":
+        return {"x86-64-v4": "AVX-512", "x86-64-v3": "AVX2"}.get(cpu, "")
+    flags = cpu_fact("flags").split()
+    return "AVX-512" if "avx512bw" in flags else "AVX2" if "avx2" in flags else ""
+
+
+def describe_cpu(options: Options) -> str:
+    name = cpu_fact("model name") or platform.machine()
+    if family := cpu_fact("cpu family"):
+        name += f" (family {family})"
+    return f"{name}, {options.vectors or options.cpu}"
+
+
+def load_sections() -> dict[str, ModuleType]:
+    files = Path(__file__).parent.glob("section_*.py")
+    modules = sorted((importlib.import_module(file.stem) for file in files), key=lambda m: m.ORDER)
+    return {module.__name__.removeprefix("section_"): module for module in modules}
+
+
+def picks(word: str, section: str, case: str) -> bool:
+    return word in (section, case) or case.startswith(word + "-")
+
+
+def choose(sections: dict[str, ModuleType], words: list[str]) -> list[tuple[str, str]]:
+    cases = [(name, case) for name, section in sections.items() for case in section.CASES]
+    for word in words:
+        if not any(picks(word, *pair) for pair in cases):
+            for name, section in sections.items():
+                print(f"{name}: {' '.join(section.CASES)}")
+            print("ONLY takes sections, cases, or the start of a case's name up to a hyphen.")
+            sys.exit(0 if word == "help" else f"There is no section or case named {word!r}.")
+    return [pair for pair in cases if not words or any(picks(word, *pair) for word in words)]
+
+
+def write_results(
+    sections: dict[str, ModuleType], results: dict[str, list[Row]], options: Options
+) -> None:
+    cpu = describe_cpu(options)
+    peers = ("opencv-contrib-python-headless", "opencolorio", "halide")
+    text = f"{cpu}; {', '.join(f'{name} {version(name)}' for name in peers)}.\n{LEGEND}\n"
+    for name, rows in results.items():
+        text += f"\n## {sections[name].TITLE}\n\n{report.table(rows)}"
+    (FOLDER / "results.md").write_text(text)
+    sections_json = {name: [asdict(row) for row in rows] for name, rows in results.items()}
+    (FOLDER / "results.json").write_text(json.dumps({"cpu": cpu, **sections_json}, indent=1))
+    threads = options.threads[0]
+    charted = [row for row in results.get("table", []) if row.threads == threads]
+    caption = f"1920x1080 unless named, {threads} thread{'s' * (threads > 1)}; {cpu}"
+    charted = [row for row in charted if not row.name.endswith("-noise")]
+    (FOLDER / "chart.svg").write_text(report.chart(charted, caption))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", type=lambda text: text.split(","), default=[])
+    parser.add_argument("--threads", type=lambda t: list(map(int, t.split(","))), default=[1, 2])
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--cpu", default="native")
+    args = parser.parse_args()
+    options = Options(args.threads, not args.no_peers, args.cpu, vectors_of(args.cpu))
+
+    keep_freed_memory()
+    started = time.monotonic()
+    sections = load_sections()
+    results: dict[str, list[Row]] = {}
+    failures = 0
+    for name, case in choose(sections, args.only):
+        try:
+            for row in sections[name].CASES[case](options):
+                print(report.line(row), flush=True)
+                results.setdefault(name, []).append(row)
+        except BenchError as error:
+            print(f"{case}: FAILED: {error}", file=sys.stderr, flush=True)
+            failures += 1
+        gc.collect()
+    write_results(sections, results, options)
+
+    figures = [figure for rows in results.values() for row in rows for figure in row.figures]
+    targets = [figure for figure in figures if figure.target is not None]
+    print(
+        f"{sum(not figure.missed for figure in targets)} of {len(targets)} targets met and "
+        f"{failures} cases failed in {time.monotonic() - started:.0f} s; see {FOLDER}/results.md"
+    )
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,213 @@
+"""Each piece of work: Kiln's spec, the right result, and the peers' ways of getting it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+import peer_color
+import peer_halide
+import peer_opencv
+import pictures
+import references
+from harness import Array, Call, Entrant, Figure, Options, Row, Way, enter, fastest, qualify, race
+from libkiln import Run
+from pictures import Lens, blank, frame
+
+Ways = Callable[[Array, int], Iterable[Way]]  # given the output and the number of threads
+
+
+@dataclass
+class Workload:
+    spec: str
+    inputs: Sequence[Array]
+    want: Array
+    tolerance: float
+    library: Ways | None = None
+    halide: peer_halide.Job | None = None
+    input_format: str | None = None
+
+    def __post_init__(self) -> None:
+        self.want = np.ascontiguousarray(self.want)
+        self.out = blank(self.want.shape, self.want.dtype)
+
+    def best_of(self, role: str, ways: Iterable[Way]) -> Entrant:
+        return fastest([qualify(role, way, self.out, self.want, self.tolerance) for way in ways])
+
+    def kiln(self, options: Options, threads: int, role: str = "Kiln") -> Entrant:
+        arguments = (self.spec, self.inputs, self.out, threads, options.cpu, self.input_format)
+        return self.best_of(role, [Way("", partial(Run, *arguments))])
+
+    def copy(self, threads: int) -> Entrant:
+        """Moves as many bytes as the inputs and the output hold together."""
+        size = (sum(pixels.nbytes for pixels in self.inputs) + self.out.nbytes) // 2
+        source, target = blank((size,)), blank((size,))
+        cuts = peer_opencv.bands(size, threads)
+        halves = [partial(np.copyto, target[cut], source[cut]) for cut in cuts]
+        ways = [Way("", partial(peer_opencv.spread, halves, count)) for count in {1, threads}]
+        return fastest([enter("Copy", way) for way in ways])
+
+
+def compare(
+    name: str,
+    work: Workload,
+    options: Options,
+    library: float | None,
+    halide: float | None = None,
+    with_halide: bool = False,
+) -> Iterator[Row]:
+    """Races Kiln against its peers; `library` and `halide` are the ratios that it should reach."""
+    for threads in options.threads:
+        entrants = [work.kiln(options, threads)]
+        if options.peers and work.library:
+            entrants.append(work.best_of("Library", work.library(work.out, threads)))
+        if options.peers and with_halide and work.halide:
+            ways = peer_halide.ways(work.halide, work.out, threads, options.cpu)
+            entrants.append(work.best_of("Halide", ways))
+        timings = race([*entrants, work.copy(threads)])
+        targets = {"Library": library, "Halide": halide}
+        figures = [
+            Figure(f"vs {peer.role}", peer.min_ms / timings[0].min_ms, targets[peer.role])
+            for peer in timings[1:-1]
+        ]
+        yield Row(name, threads, timings, figures)
+
+
+def one_line(expression: str) -> str:
+    return f"input frame\noutput result = {expression}\n"
+
+
+def _one_level(pixels: Array) -> float:
+    """Deep samples feel the last bits of a position, which Kiln and OpenCV work out separately."""
+    return {1: 1, 2: 8, 4: 2e-4}[pixels.itemsize]
+
+
+def _remap(pixels: Array, positions: Array, map_text: str, black_border: bool) -> Workload:
+    border = cv2.BORDER_CONSTANT if black_border else cv2.BORDER_REPLICATE
+    return Workload(
+        one_line(f"remap({'border(frame, 0)' if black_border else 'frame'}, {map_text})"),
+        [pixels],
+        references.remap(pixels, positions, border),
+        _one_level(pixels),
+        partial(peer_opencv.remap_ways, pixels, positions, border=border),
+        peer_halide.rectify(pixels, positions),
+    )
+
+
+def rectify(pixels: Array, lens: Lens | None = None, black_border: bool = False) -> Workload:
+    lens = lens or Lens(size=(pixels.shape[1], pixels.shape[0]))
+    return _remap(pixels, lens.positions(), f'lens("{lens.write()}")', black_border)
+
+
+def remap(pixels: Array, positions: Array) -> Workload:
+    return _remap(pixels, positions, f'map("{pictures.write_array("map.npy", positions)}")', False)
+
+
+def lut3d(pixels: Array) -> Workload:
+    table, cube = pictures.grade()
+    return Workload(
+        one_line(f'lookup(frame, lut("{cube}"))'),
+        [pixels],
+        references.lookup(pixels, table),
+        1e-5 if pixels.dtype.kind == "f" else 1,
+        partial(peer_color.cube_ways, cube, pixels),
+        peer_halide.lookup(pixels, table),
+    )
+
+
+def lut4d(pixels: Array) -> Workload:
+    table = peer_color.press_table()
+    return Workload(
+        one_line(f'lookup(frame, icc("{peer_color.PRESS_PROFILE}", "srgb"))'),
+        [pixels],
+        references.lookup(pixels, table),
+        1 if pixels.itemsize == 1 else 8,  # Little-CMS weighs the nodes in 16 bits
+        partial(peer_color.press_ways, pixels),
+        peer_halide.lookup(pixels, table),
+    )
+
+
+def box(pixels: Array, radius: int) -> Workload:
+    return Workload(
+        one_line(f"box(frame, {radius})"),
+        [pixels],
+        references.box(pixels, radius),
+        1e-5 if pixels.dtype.kind == "f" else 0,
+        partial(peer_opencv.box_ways, pixels, radius),
+        peer_halide.box([pixels], radius),
+    )
+
+
+TWIN = """input f: gray8
+input g: gray8
+a = box(f, 3)
+b = box(g, 3)
+output h(x, y) = u8(a(x, y) + b(x, y))
+"""
+
+JOINT = """input f: gray8
+input g: gray8
+e(x, y) = exp(-pow((f(x, y) - g(x, y)) / 255, 2))
+a(x, y) = sum(i in -3..3, j in -3..3: e(x + i, y + j) * f(x + i, y + j))
+b(x, y) = sum(i in -3..3, j in -3..3: e(x + i, y + j) * g(x + i, y + j))
+output h(x, y) = a(x, y) + b(x, y)
+"""
+
+
+def twin(f: Array, g: Array) -> Workload:
+    want = cv2.add(references.box(f, 3), references.box(g, 3))
+    library = partial(peer_opencv.twin_ways, f, g)
+    return Workload(TWIN, [f, g], want, 0, library, peer_halide.box([f, g], 3))
+
+
+def joint(f: Array, g: Array) -> Workload:
+    library = partial(peer_opencv.joint_ways, f, g)
+    tolerance = 0.25  # of sums up to 25,000
+    return Workload(
+        JOINT, [f, g], references.joint(f, g), tolerance, library, peer_halide.joint(f, g)
+    )
+
+
+def areas(gray: Array) -> Workload:
+    mask = frame(cv2.threshold(gray, 0, 255, cv2.THRESH_OTSU)[1])
+    library = partial(peer_opencv.areas_ways, mask)
+    return Workload(one_line("areas(frame)"), [mask], references.areas(mask), 0, library)
+
+
+def in_sequence(how: str, steps: Sequence[Entrant], tolerance: float | None = None) -> Way:
+    """Library calls one after another, each in its own fastest way."""
+
+    def prepare() -> Call:
+        calls = [call for step in steps for call in (step.way.enter, step.way.prepare())]
+        return peer_opencv.spread(calls, 1)
+
+    return Way(how, prepare, tolerance)
+
+
+def best_step(ways: Iterable[Way]) -> Entrant:
+    """A step is not checked alone, because its sequence is."""
+    return fastest([enter("", way) for way in ways])
+
+
+def chain(pixels: Array) -> Workload:
+    lens, (table, cube) = Lens(size=(pixels.shape[1], pixels.shape[0])), pictures.grade()
+    positions = lens.positions()
+    spec = f"""input frame
+straight = remap(frame, lens("{lens.write()}"))
+graded = lookup(straight, lut("{cube}"))
+output soft = box(graded, 3)
+"""
+
+    def library(out: Array, threads: int) -> Iterator[Way]:
+        straight, graded = blank(out.shape), blank(out.shape)
+        steps = [
+            best_step(peer_opencv.remap_ways(pixels, positions, straight, threads)),
+            best_step(peer_color.cube_ways(cube, straight, graded, threads)),
+            best_step(peer_opencv.box_ways(graded, 3, out, threads)),
+        ]
+        yield in_sequence("OpenCV and OpenColorIO: in turn", steps, 3)
+
+    want = references.box(references.lookup(references.remap(pixels, positions), table), 3)
+    # The grade can double the level by which a remap may be off.
+    return Workload(spec, [pixels], want, 2, library, peer_halide.chain(pixels, positions, table))
