@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/pages.h"
 #include "runtime/base/util.h"
 
-enum { BLOCK_BYTES = 64 * 1024, CACHE_LINE = 64, SMALL_ALIGN = 16 };
+enum { BLOCK_BYTES = 64 * 1024, CACHE_LINE = 64, SMALL_ALIGN = 16, MAPPED_BYTES = 2 << 20 };
 
 struct arena_block {
     struct arena_block *next;
@@ -42,7 +43,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) {
     size_t capacity = own_block ? bytes + CACHE_LINE : BLOCK_BYTES;
     if (arena->limit && arena->used + capacity > arena->limit)
         return exhausted(arena);
-    struct arena_block *block = calloc(1, sizeof *block + capacity);
+    size_t total = sizeof(struct arena_block) + capacity;
+    struct arena_block *block = capacity >= MAPPED_BYTES ? pages_alloc(total) : calloc(1, total);
     if (!block)
         return exhausted(arena);
     block->size = capacity;
@@ -89,7 +91,10 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) {
 void arena_release(struct arena *arena) {
     while (arena->blocks) {
         struct arena_block *next = arena->blocks->next;
-        free(arena->blocks);
+        if (arena->blocks->size >= MAPPED_BYTES)
+            pages_free(arena->blocks, sizeof *arena->blocks + arena->blocks->size);
+        else
+            free(arena->blocks);
         arena->blocks = next;
     }
     arena->used = 0;

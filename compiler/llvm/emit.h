@@ -1,0 +1,83 @@
+/* Thin helpers over LLVM's builder. A count of 0 lanes means a scalar. */
+#ifndef KILN_LLVM_EMIT_H
+#define KILN_LLVM_EMIT_H
+
+#include <llvm-c/Core.h>
+
+#include "compiler/backend/request.h"
+#include "runtime/base/util.h"
+
+typedef LLVMValueRef value;
+
+struct emit {
+    struct arena *arena;
+    enum level level;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+    value function;
+    value rows, data, uniforms; /* the arguments of a row_kernel */
+    value x, y, count;          /* as i64 */
+};
+
+/* Ends the process with a message for Kiln. */
+_Noreturn void die(const char *format, ...) PRINTF_LIKE(1);
+
+LLVMTypeRef int_type(const struct emit *e, int bits, int lanes);
+LLVMTypeRef float_type(const struct emit *e, int bits, int lanes);
+LLVMTypeRef stored_type(const struct emit *e, struct lane_type type, int lanes);
+int lanes_of(value v);
+int bits_of(value v); /* of one integer lane */
+
+value constant(LLVMTypeRef type, int64_t number);
+value real_constant(LLVMTypeRef type, double number);
+value index_constant(const struct emit *e, int64_t number); /* an i64 */
+
+/* Leaves a vector, or a scalar when `lanes` is 0, as it is. */
+value splat(const struct emit *e, value v, int lanes);
+
+/* Truncates or extends each lane. */
+value resize(const struct emit *e, value v, int bits, bool is_signed);
+
+/* The same bits, as a vector of integers of this width. */
+value recast(const struct emit *e, value v, int bits);
+
+value binary(const struct emit *e, LLVMOpcode op, value a, value b);
+value binary_by(const struct emit *e, LLVMOpcode op, value a, int64_t number);
+value compare(const struct emit *e, LLVMIntPredicate predicate, value a, value b);
+value choose(const struct emit *e, value condition, value a, value b);
+
+/* An intrinsic that is either not overloaded, or overloaded on its first argument's type. */
+value intrinsic(const struct emit *e, const char *name, int count, value *args);
+value intrinsic2(const struct emit *e, const char *name, value a, value b);
+
+/* Lane i is lane picks[i] of a and b together. `b` may be NULL; a pick of -1 is any value. */
+value shuffle(const struct emit *e, value a, value b, const int *picks, int count);
+value slice(const struct emit *e, value v, int first, int count);
+value join(const struct emit *e, const value *parts, int count);
+
+/* Memory is never assumed to be aligned. */
+value advance(const struct emit *e, value pointer, value index, int64_t step_bytes);
+value advance_by(const struct emit *e, value pointer, int64_t bytes);
+value load(const struct emit *e, LLVMTypeRef type, value pointer);
+value load_unsigned(const struct emit *e, int bits, value pointer, int64_t at); /* as an i64 */
+value load_pointer(const struct emit *e, value pointer, int64_t at);
+void store(const struct emit *e, value v, value pointer);
+value stack_bytes(const struct emit *e, int bytes);
+void prefetch(const struct emit *e, value pointer);
+
+/* Says that nothing writes this memory while the kernel runs. */
+value invariant(const struct emit *e, value loaded);
+
+LLVMBasicBlockRef new_block(const struct emit *e);
+void continue_in(const struct emit *e, LLVMBasicBlockRef block);
+
+/* What is emitted between the two runs only if `condition` holds. */
+LLVMBasicBlockRef if_begin(const struct emit *e, value condition);
+void if_end(const struct emit *e, LLVMBasicBlockRef after);
+
+/* Runs its body once, and again for as long as the index, an i64, is below the limit. */
+value loop_begin(const struct emit *e, value first);
+void loop_end(const struct emit *e, value index, int64_t step, value limit);
+
+#endif

@@ -1,0 +1,339 @@
+/* Integers are exact, and each is computed in the narrowest lanes that hold it. Where only the low
+ * bits of a sum or a product are wanted, it is computed in no more than those. */
+#include "compiler/llvm/formula.h"
+
+#include <string.h>
+
+static value formula_condition(struct formula *f, int index);
+
+static const struct request_node *arg(const struct formula *f, const struct request_node *node,
+                                      int i) {
+    return &f->kernel->nodes[node->args[i]];
+}
+
+static bool is_window(const struct request_node *node) {
+    return node->op >= OP_SUM;
+}
+
+struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first) {
+    struct formula f = {
+        .e = e, .kernel = kernel, .lanes = kernel->head->lanes, .least_bits = 8, .first = first
+    };
+    f.emitted =
+        (value(*)[5])arena_alloc(e->arena, (size_t)kernel->head->node_count, sizeof *f.emitted);
+    for (const struct request_node *n = kernel->nodes; n < kernel->nodes + kernel->head->node_count;
+         n++)
+        if (node_varies(n) && node_type(n).bits > 8)
+            f.least_bits = 16;
+    return f;
+}
+
+/* Lanes that hold the node and its first arguments; signed where that is possible too. */
+static struct lane_type common_type(const struct formula *f, const struct request_node *node,
+                                    int args, int least_bits) {
+    int64_t lo = node->lo, hi = node->hi;
+    for (int i = 0; i < args; i++) {
+        lo = MIN(lo, arg(f, node, i)->lo);
+        hi = MAX(hi, arg(f, node, i)->hi);
+    }
+    struct lane_type type = narrowest_type(lo, hi);
+    type.bits = (uint8_t)MAX(type.bits, MAX(least_bits, f->least_bits));
+    type.is_signed = type.bits == 64 || hi < (int64_t)1 << (type.bits - 1);
+    return type;
+}
+
+/* A shift by the lanes' width or more has no defined result. */
+static int bits_for_shift(const struct formula *f, const struct request_node *node) {
+    int64_t count = arg(f, node, 1)->hi;
+    return count < 16 ? 16 : count < 32 ? 32 : 64;
+}
+
+static value extreme(const struct emit *e, bool least, bool is_float, bool is_signed, value a,
+                     value b) {
+    if (!is_float)
+        return intrinsic2(e,
+                          is_signed ? (least ? "llvm.smin" : "llvm.smax")
+                                    : (least ? "llvm.umin" : "llvm.umax"),
+                          a, b);
+    a = splat(e, a, lanes_of(b));
+    b = splat(e, b, lanes_of(a));
+    return choose(e, LLVMBuildFCmp(e->builder, least ? LLVMRealOLT : LLVMRealOGT, a, b, ""), a, b);
+}
+
+/* Windows */
+
+static void bind_var(struct formula *f, int index, value at) {
+    f->vars[index] = at;
+    for (int i = 0; i < f->kernel->head->node_count; i++)
+        if (f->kernel->nodes[i].uses >> index & 1)
+            memset((void *)f->emitted[i], 0, sizeof f->emitted[i]);
+}
+
+/* Adding to -0.0 changes no float. A minimum has no such start, given NaN. */
+static value emit_window(struct formula *f, const struct request_node *node,
+                         struct lane_type type) {
+    const struct emit *e = f->e;
+    LLVMTypeRef result_type = stored_type(e, type, node_varies(node) ? f->lanes : 0);
+    value outer = f->vars[node->index], nothing = LLVMConstNull(result_type);
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder);
+    value at = loop_begin(e, index_constant(e, node->first));
+    value so_far = LLVMBuildPhi(e->builder, result_type, "");
+    if (node->op == OP_SUM && type.is_float)
+        nothing = real_constant(result_type, -0.0);
+    LLVMAddIncoming(so_far, &nothing, &before, 1);
+    bind_var(f, node->index, at);
+    value term =
+        type.is_float ? formula_float(f, node->args[0]) : formula_int(f, node->args[0], type.bits);
+    value result;
+    if (node->op == OP_SUM)
+        result = binary(e, type.is_float ? LLVMFAdd : LLVMAdd, so_far, term);
+    else
+        result =
+            choose(e, compare(e, LLVMIntEQ, at, index_constant(e, node->first)), term,
+                   extreme(e, node->op == OP_MINIMUM, type.is_float, type.is_signed, so_far, term));
+    LLVMBasicBlockRef last = LLVMGetInsertBlock(e->builder);
+    LLVMAddIncoming(so_far, &result, &last, 1);
+    loop_end(e, at, 1, index_constant(e, (int64_t)node->last + 1));
+    bind_var(f, node->index, outer);
+    return result;
+}
+
+/* Integers */
+
+static value emit_x(const struct formula *f, int bits) {
+    const struct emit *e = f->e;
+    value steps[64];
+    for (int i = 0; i < f->lanes; i++)
+        steps[i] = constant(int_type(e, bits, 0), i);
+    return binary(e, LLVMAdd, resize(e, binary(e, LLVMAdd, e->x, f->first), bits, true),
+                  LLVMConstVector(steps, (unsigned)f->lanes));
+}
+
+static value emit_uniform(const struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    LLVMTypeRef type = node->is_float ? float_type(e, 32, 0) : int_type(e, 32, 0);
+    return invariant(e, load(e, type, advance_by(e, e->uniforms, (int64_t)node->index * 4)));
+}
+
+static value emit_to_int(struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    const struct request_node *from = arg(f, node, 0);
+    value v = formula_float(f, node->args[0]), bounded = v;
+    LLVMTypeRef floats = LLVMTypeOf(v), ints = int_type(e, 32, lanes_of(v));
+    if (from->may_be_nan)
+        bounded =
+            choose(e, LLVMBuildFCmp(e->builder, LLVMRealORD, v, v, ""), v, LLVMConstNull(floats));
+    if (from->lo < INT32_MIN)
+        bounded = extreme(e, false, true, true, bounded, real_constant(floats, INT32_MIN));
+    value whole = LLVMBuildFPToSI(e->builder, bounded, ints, "");
+    if (from->hi <= INT32_MAX)
+        return whole;
+    value large = LLVMBuildFCmp(e->builder, LLVMRealOGE, v, real_constant(floats, 0x1p31), "");
+    return choose(e, large, constant(ints, INT32_MAX), whole);
+}
+
+/* Operations whose low bits need only their arguments' low bits. NULL for the others. */
+static value emit_wrapping(struct formula *f, const struct request_node *node, int bits) {
+    static const LLVMOpcode opcodes[OP_COUNT] = {
+        [OP_ADD] = LLVMAdd, [OP_SUB] = LLVMSub, [OP_MUL] = LLVMMul, [OP_AND] = LLVMAnd,
+        [OP_OR] = LLVMOr,   [OP_XOR] = LLVMXor, [OP_SHL] = LLVMShl,
+    };
+    const struct emit *e = f->e;
+    bits = MAX(bits, node->op == OP_SHL   ? bits_for_shift(f, node)
+                     : node->op == OP_MUL ? 16
+                                          : f->least_bits);
+    if (opcodes[node->op]) {
+        value a = formula_int(f, node->args[0], bits);
+        return binary(e, opcodes[node->op], a, formula_int(f, node->args[1], bits));
+    }
+    if (node->op == OP_SELECT) {
+        value condition = formula_condition(f, node->args[0]);
+        value a = formula_int(f, node->args[1], bits);
+        return choose(e, condition, a, formula_int(f, node->args[2], bits));
+    }
+    if (node->op == OP_SUM)
+        return emit_window(f, node, (struct lane_type){ .bits = (uint8_t)bits });
+    if (node->op != OP_MOD)
+        return NULL;
+    value quotient = resize(e, formula_quotient(f, node), bits, true);
+    value a = formula_int(f, node->args[0], bits), b = formula_int(f, node->args[1], bits);
+    value rest = binary(e, LLVMSub, a, binary(e, LLVMMul, quotient, b));
+    if (arg(f, node, 1)->lo > 0 || arg(f, node, 1)->hi < 0)
+        return rest;
+    return choose(e, formula_condition(f, node->args[1]), rest, LLVMConstNull(LLVMTypeOf(rest)));
+}
+
+/* In lanes of any width that holds the node's whole value. */
+static value emit_exact(struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    if (node->op == OP_TO_INT)
+        return emit_to_int(f, node);
+    if (node->op == OP_BITS) {
+        value v = formula_float(f, node->args[0]);
+        return LLVMBuildBitCast(e->builder, v, int_type(e, 32, lanes_of(v)), "");
+    }
+    if (node->op == OP_FLOOR_DIV)
+        return formula_quotient(f, node);
+    bool two = node->op == OP_MIN || node->op == OP_MAX;
+    struct lane_type type =
+        common_type(f, node, 1 + two, node->op == OP_SHR ? bits_for_shift(f, node) : 8);
+    if (is_window(node))
+        return emit_window(f, node, type);
+    value a = formula_int(f, node->args[0], type.bits);
+    if (node->op == OP_ABS)
+        return type.is_signed
+                   ? intrinsic(e, "llvm.abs", 2, (value[]){ a, constant(int_type(e, 1, 0), 0) })
+                   : a;
+    value b = formula_int(f, node->args[1], type.bits);
+    if (node->op == OP_SHR)
+        return binary(e, arg(f, node, 0)->lo < 0 ? LLVMAShr : LLVMLShr, a, b);
+    return extreme(e, node->op == OP_MIN, false, type.is_signed, a, b);
+}
+
+static value emit_int(struct formula *f, int index, int bits) {
+    const struct emit *e = f->e;
+    const struct request_node *node = &f->kernel->nodes[index];
+    switch (node->op) {
+    case OP_CONST:
+        return constant(int_type(e, bits, 0), node->value);
+    case OP_X:
+        return emit_x(f, bits);
+    case OP_Y:
+        return resize(e, e->y, bits, true);
+    case OP_VAR:
+        return resize(e, f->vars[node->index], bits, true);
+    case OP_UNIFORM:
+        return resize(e, emit_uniform(f, node), bits, true);
+    case OP_READ:
+        return resize(e, formula_read(f, node), bits, node->stored.is_signed);
+    case OP_TABLE:
+        return resize(e, formula_table(f, node), bits, node->stored.is_signed);
+    case OP_LT:
+    case OP_LE:
+    case OP_EQ:
+    case OP_NE:
+        return resize(e, formula_condition(f, index), bits, false);
+    default:
+        break;
+    }
+    int own_bits = MAX(node_type(node).bits, f->least_bits);
+    if (bits > own_bits && node->op != OP_TO_INT)
+        return resize(e, formula_int(f, index, own_bits), bits, node->lo < 0);
+    value v = emit_wrapping(f, node, bits);
+    return resize(e, v ? v : emit_exact(f, node), bits, node->lo < 0);
+}
+
+value formula_int(struct formula *f, int node, int bits) {
+    value *known = &f->emitted[node][__builtin_ctz((unsigned)bits) - 2];
+    if (!*known)
+        *known = emit_int(f, node, bits);
+    return *known;
+}
+
+/* Conditions */
+
+static value emit_comparison(struct formula *f, const struct request_node *node) {
+    static const struct {
+        LLVMRealPredicate real;
+        LLVMIntPredicate is_signed, is_unsigned;
+    } predicates[OP_COUNT] = {
+        [OP_LT] = { LLVMRealOLT, LLVMIntSLT, LLVMIntULT },
+        [OP_LE] = { LLVMRealOLE, LLVMIntSLE, LLVMIntULE },
+        [OP_EQ] = { LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ },
+        [OP_NE] = { LLVMRealUNE, LLVMIntNE, LLVMIntNE },
+    };
+    const struct emit *e = f->e;
+    if (arg(f, node, 0)->is_float) {
+        value a = formula_float(f, node->args[0]), b = formula_float(f, node->args[1]);
+        return LLVMBuildFCmp(e->builder, predicates[node->op].real, splat(e, a, lanes_of(b)),
+                             splat(e, b, lanes_of(a)), "");
+    }
+    struct lane_type type = common_type(f, node, 2, 8);
+    value a = formula_int(f, node->args[0], type.bits),
+          b = formula_int(f, node->args[1], type.bits);
+    return compare(
+        e, type.is_signed ? predicates[node->op].is_signed : predicates[node->op].is_unsigned, a,
+        b);
+}
+
+static bool is_boolean(const struct request_node *node) {
+    return node->lo >= 0 && node->hi <= 1;
+}
+
+/* Whether the node is not 0. */
+static value formula_condition(struct formula *f, int index) {
+    const struct request_node *node = &f->kernel->nodes[index];
+    value *known = &f->emitted[index][0];
+    if (*known)
+        return *known;
+    if (node->op >= OP_LT && node->op <= OP_NE) {
+        *known = emit_comparison(f, node);
+    } else if ((node->op == OP_AND || node->op == OP_OR) && is_boolean(arg(f, node, 0)) &&
+               is_boolean(arg(f, node, 1))) {
+        value a = formula_condition(f, node->args[0]), b = formula_condition(f, node->args[1]);
+        *known = binary(f->e, node->op == OP_AND ? LLVMAnd : LLVMOr, a, b);
+    } else {
+        value v = formula_int(f, index, MAX(node_type(node).bits, f->least_bits));
+        *known = compare(f->e, LLVMIntNE, v, LLVMConstNull(LLVMTypeOf(v)));
+    }
+    return *known;
+}
+
+/* Floats */
+
+static value emit_from_int(struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    const struct request_node *from = arg(f, node, 0);
+    bool is_unsigned = from->lo >= 0 && from->hi > INT32_MAX && from->hi <= UINT32_MAX;
+    value v = formula_int(f, node->args[0], MAX(node_type(from).bits, 32));
+    LLVMOpcode op = node->op == OP_FROM_BITS ? LLVMBitCast : is_unsigned ? LLVMUIToFP : LLVMSIToFP;
+    return LLVMBuildCast(e->builder, op, v, float_type(e, 32, lanes_of(v)), "");
+}
+
+static value emit_arithmetic(struct formula *f, const struct request_node *node) {
+    static const LLVMOpcode opcodes[OP_COUNT] = {
+        [OP_ADD] = LLVMFAdd, [OP_SUB] = LLVMFSub, [OP_MUL] = LLVMFMul, [OP_DIV] = LLVMFDiv
+    };
+    static const char *const functions[OP_COUNT] = {
+        [OP_ABS] = "llvm.fabs", [OP_SQRT] = "llvm.sqrt", [OP_FLOOR] = "llvm.floor"
+    };
+    const struct emit *e = f->e;
+    value a = formula_float(f, node->args[0]);
+    if (node->op == OP_NEG)
+        return LLVMBuildFNeg(e->builder, a, "");
+    if (functions[node->op])
+        return intrinsic(e, functions[node->op], 1, &a);
+    value b = formula_float(f, node->args[1]);
+    return opcodes[node->op] ? binary(e, opcodes[node->op], a, b)
+                             : extreme(e, node->op == OP_MIN, true, true, a, b);
+}
+
+static value emit_float(struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    switch (node->op) {
+    case OP_CONST:
+        return LLVMConstBitCast(constant(int_type(e, 32, 0), node->value), float_type(e, 32, 0));
+    case OP_UNIFORM:
+        return emit_uniform(f, node);
+    case OP_READ:
+        return formula_read(f, node);
+    case OP_TABLE:
+        return formula_table(f, node);
+    case OP_TO_FLOAT:
+    case OP_FROM_BITS:
+        return emit_from_int(f, node);
+    case OP_SELECT: {
+        value condition = formula_condition(f, node->args[0]), a = formula_float(f, node->args[1]);
+        return choose(e, condition, a, formula_float(f, node->args[2]));
+    }
+    default:
+        return is_window(node) ? emit_window(f, node, node_type(node)) : emit_arithmetic(f, node);
+    }
+}
+
+value formula_float(struct formula *f, int node) {
+    value *known = &f->emitted[node][3];
+    if (!*known)
+        *known = emit_float(f, &f->kernel->nodes[node]);
+    return *known;
+}

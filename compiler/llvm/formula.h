@@ -1,0 +1,30 @@
+/* A kernel's nodes as vectors, for one step of its loop. */
+#ifndef KILN_LLVM_FORMULA_H
+#define KILN_LLVM_FORMULA_H
+
+#include "compiler/llvm/kernels.h"
+
+struct formula {
+    const struct emit *e;
+    const struct kernel *kernel;
+    int lanes;
+    int least_bits; /* so that values are not packed into bytes only to be widened again */
+    value first;    /* the step's first pixel, or sample, counted from the kernel's */
+    value vars[MAX_WINDOW_VARS];
+    value (*emitted)[5]; /* for each node: as a condition, and in 8, 16, 32 and 64 bits */
+};
+
+struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first);
+
+/* The low bits of an integer node. A node that is the same in every lane gives a scalar. */
+value formula_int(struct formula *f, int node, int bits);
+value formula_float(struct formula *f, int node);
+
+/* In memory.c. These give the node's stored type. */
+value formula_read(struct formula *f, const struct request_node *node);
+value formula_table(struct formula *f, const struct request_node *node);
+
+/* In divide.c. Rounds down, and by zero gives 0; the result holds the whole quotient, signed. */
+value formula_quotient(struct formula *f, const struct request_node *node);
+
+#endif

@@ -1,0 +1,31 @@
+/* The bodies of the three kinds of kernel. */
+#ifndef KILN_LLVM_KERNELS_H
+#define KILN_LLVM_KERNELS_H
+
+#include "compiler/llvm/emit.h"
+
+struct kernel {
+    const struct request_kernel *head;
+    const struct request_node *nodes;
+    const struct request_store *stores;
+};
+
+void emit_formula_kernel(const struct emit *e, const struct kernel *kernel);
+void emit_remap_kernel(const struct emit *e, const struct kernel *kernel);
+void emit_lookup_kernel(const struct emit *e, const struct kernel *kernel);
+
+/* rows[slot], and data[slot]. */
+static inline value row_pointer(const struct emit *e, int64_t slot) {
+    return load_pointer(e, e->rows, slot * (int64_t)sizeof(void *));
+}
+
+static inline value row_number(const struct emit *e, int64_t slot) {
+    return invariant(
+        e, load(e, int_type(e, 64, 0), advance_by(e, e->rows, slot * (int64_t)sizeof(void *))));
+}
+
+static inline value data_pointer(const struct emit *e, int64_t slot) {
+    return load_pointer(e, e->data, slot * (int64_t)sizeof(void *));
+}
+
+#endif

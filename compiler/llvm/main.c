@@ -1,0 +1,85 @@
+/* kiln-llvm: reads one request from Kiln on standard input, and writes the reply to standard
+ * output. It exits without freeing, and on any failure exits with a line on standard error. */
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "codegen_build.h"
+#include "compiler/llvm/kernels.h"
+#include "compiler/llvm/machine.h"
+#include "runtime/base/file.h"
+
+enum { LONGEST_REQUEST = 256 << 20, MEMORY_LIMIT = 1 << 30, CPU_SECONDS = 70 };
+
+/* Kiln keeps the time too; this limit is for when Kiln has died. */
+static void limit_self(void) {
+    setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS });
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    setrlimit(RLIMIT_DATA, &(struct rlimit){ MEMORY_LIMIT, MEMORY_LIMIT });
+#endif
+}
+
+static const void *take(const struct buffer *request, size_t *at, int32_t count, size_t size) {
+    if (count < 0 || (size_t)count * size > request->size - *at)
+        die("the request is cut short; kiln-llvm is for Kiln's own use");
+    *at += (size_t)count * size;
+    return request->data + *at - (size_t)count * size;
+}
+
+static void emit_kernels(struct emit *e, const struct buffer *request, size_t at,
+                         const struct request_header *header) {
+    static void (*const emitters[])(const struct emit *, const struct kernel *) = {
+        [KERNEL_FORMULA] = emit_formula_kernel,
+        [KERNEL_REMAP] = emit_remap_kernel,
+        [KERNEL_LOOKUP] = emit_lookup_kernel,
+    };
+    for (int i = 0; i < header->kernel_count; i++) {
+        struct kernel kernel = { .head = take(request, &at, 1, sizeof *kernel.head) };
+        kernel.nodes = take(request, &at, kernel.head->node_count, sizeof *kernel.nodes);
+        kernel.stores = take(request, &at, kernel.head->store_count, sizeof *kernel.stores);
+        machine_begin_kernel(e, &header->target, i);
+        emitters[kernel.head->kind](e, &kernel);
+        LLVMBuildRetVoid(e->builder);
+    }
+}
+
+static void answer(struct arena *arena, const struct buffer *request, struct buffer *reply) {
+    size_t at = 0;
+    const struct request_header *header = take(request, &at, 1, sizeof *header);
+    if (strncmp(header->build, CODEGEN_BUILD, sizeof header->build) != 0)
+        die("kiln-llvm is from another build of Kiln; restart Kiln, or install it again");
+    if (header->kind == REQUEST_LEVEL) {
+        buffer_append(reply, &(int8_t){ (int8_t)machine_level_of(arena, header->target.tune) }, 1);
+        return;
+    }
+    struct emit e;
+    struct buffer object = { 0 };
+    machine_begin(&e, arena, &header->target);
+    emit_kernels(&e, request, at, header);
+    machine_finish(&e, &header->target, (enum request_kind)header->kind,
+                   header->kind == REQUEST_CODE ? &object : reply);
+    if (object.failed)
+        die("out of memory");
+    if (object.size)
+        link_object(&object, header->kernel_count, reply);
+    buffer_free(&object);
+}
+
+int main(void) {
+    static struct buffer request, reply;
+    static jmp_buf escape;
+    static struct arena arena = { .escape = &escape };
+    struct kiln_error err;
+    limit_self();
+    if (setjmp(escape))
+        die("out of memory");
+    if (!file_read_fd(STDIN_FILENO, "the request", LONGEST_REQUEST, &request, &err))
+        die("%s", err.text);
+    answer(&arena, &request, &reply);
+    if (reply.failed)
+        die("out of memory");
+    if (!file_write_fd(STDOUT_FILENO, "the reply", reply.data, reply.size, &err))
+        die("%s", err.text);
+    _exit(0);
+}

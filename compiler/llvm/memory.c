@@ -1,0 +1,138 @@
+/* A formula's loads and stores, and its loop. Every computed address is clamped here once more,
+ * whatever was proved: unused lanes hold anything, and a client may change pixels under us. */
+#include "compiler/llvm/formula.h"
+#include "runtime/plan/steps.h"
+
+enum { CANONICAL_NAN = 0x7fc00000 };
+
+static value clamped_index(struct formula *f, int node, value last) {
+    const struct emit *e = f->e;
+    value index = LLVMBuildFreeze(e->builder, formula_int(f, node, 32), "");
+    return intrinsic2(e, "llvm.umin", index, resize(e, last, 32, false));
+}
+
+/* One load a lane: the gather instructions are no faster, and on many CPUs much slower. */
+static value gather(const struct emit *e, struct lane_type type, value base, value offsets,
+                    int64_t step_bytes) {
+    LLVMTypeRef sample = stored_type(e, type, 0);
+    if (!lanes_of(offsets))
+        return invariant(
+            e, load(e, sample, advance(e, base, resize(e, offsets, 64, false), step_bytes)));
+    value result = LLVMGetPoison(stored_type(e, type, lanes_of(offsets)));
+    for (int i = 0; i < lanes_of(offsets); i++) {
+        value lane = index_constant(e, i);
+        value offset = resize(e, LLVMBuildExtractElement(e->builder, offsets, lane, ""), 64, false);
+        value loaded = load(e, sample, advance(e, base, offset, step_bytes));
+        result = LLVMBuildInsertElement(e->builder, result, loaded, lane, "");
+    }
+    return result;
+}
+
+value formula_table(struct formula *f, const struct request_node *node) {
+    value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
+    return gather(f->e, node->stored, data_pointer(f->e, node->slot), index, node->stored.bits / 8);
+}
+
+static value read_anywhere(struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    int64_t bytes = node->stored.bits / 8;
+    value at[2];
+    for (int axis = 0; axis < 2; axis++) {
+        value size = row_number(e, node->slot + WHOLE_WIDTH + axis);
+        at[axis] = clamped_index(f, node->args[axis], binary_by(e, LLVMSub, size, 1));
+    }
+    value stride = binary_by(e, LLVMAnd, row_number(e, node->slot + WHOLE_STRIDE), UINT32_MAX);
+    value down = binary(e, LLVMMul, resize(e, at[1], 64, false), stride);
+    value across = binary_by(e, LLVMMul, at[0], bytes * node->channels);
+    value base = advance_by(e, row_pointer(e, node->slot + WHOLE_DATA), node->index * bytes);
+    if (!lanes_of(down))
+        return splat(e, gather(e, node->stored, advance(e, base, down, 1), across, 1), f->lanes);
+    return gather(e, node->stored, base, binary(e, LLVMAdd, down, resize(e, across, 64, false)), 1);
+}
+
+/* The pixels that one load takes, from the first, and which of them a lane wants. */
+struct footprint {
+    value first;
+    int pixels, phase;
+};
+
+static struct footprint footprint_of(const struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    int group = node->divisor == 2 ? 2 : node->scale > 1 && node->args[0] < 0 ? node->scale : 1;
+    int64_t whole = floor_div(node->offset, group);
+    int phase = (int)(node->offset - whole * group);
+    if (node->divisor == 2)
+        return (
+            struct footprint){ binary_by(e, LLVMAdd, binary_by(e, LLVMLShr, f->first, 1), whole),
+                               f->lanes / 2 + phase, phase };
+    int64_t offset = node->scale < 0 ? whole - (f->lanes - 1) : whole * group;
+    return (struct footprint){ binary_by(e, LLVMAdd, binary_by(e, LLVMMul, f->first, node->scale),
+                                         offset),
+                               f->lanes * MAX(node->scale, 1), phase };
+}
+
+value formula_read(struct formula *f, const struct request_node *node) {
+    const struct emit *e = f->e;
+    if (node->is_gather)
+        return read_anywhere(f, node);
+    int64_t bytes = node->stored.bits / 8, pixel = bytes * node->channels;
+    value slots = node->args[1] < 0
+                      ? e->rows
+                      : advance(e, e->rows, formula_int(f, node->args[1], 64), sizeof(void *));
+    value row = load_pointer(e, slots, node->slot * (int64_t)sizeof(void *));
+    if (node->args[0] >= 0)
+        row = advance(e, row, formula_int(f, node->args[0], 64), pixel);
+    if (f->kernel->head->flat_channels)
+        return load(e, stored_type(e, node->stored, f->lanes),
+                    advance_by(e, advance(e, row, f->first, bytes), node->offset * pixel));
+    struct footprint span = footprint_of(f, node);
+    value samples = load(e, stored_type(e, node->stored, span.pixels * node->channels),
+                         advance(e, row, span.first, pixel));
+    int picks[64];
+    for (int i = 0; i < f->lanes; i++) {
+        int at =
+            node->scale < 0 ? f->lanes - 1 - i : (i * node->scale + span.phase) / node->divisor;
+        picks[i] = at * node->channels + node->index;
+    }
+    return shuffle(e, samples, NULL, picks, f->lanes);
+}
+
+static value stored_value(struct formula *f, const struct request_store *out) {
+    const struct emit *e = f->e;
+    if (!out->stored.is_float)
+        return splat(e, formula_int(f, out->node, out->stored.bits), f->lanes);
+    value v = splat(e, formula_float(f, out->node), f->lanes);
+    if (!out->is_output || !(f->kernel->nodes[out->node].may_be_nan))
+        return v;
+    /* As integers, since LLVM may put any NaN for another. */
+    LLVMTypeRef bits = int_type(e, 32, f->lanes);
+    return choose(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, v, v, ""),
+                  constant(bits, CANONICAL_NAN), LLVMBuildBitCast(e->builder, v, bits, ""));
+}
+
+static void store_pixels(const struct formula *f, const struct request_store *out,
+                         value *channels) {
+    const struct emit *e = f->e;
+    int count = f->lanes * out->channels, *picks = ARENA_NEW(e->arena, int, count);
+    for (int i = 0; i < count; i++)
+        picks[i] = i % out->channels * f->lanes + i / out->channels;
+    for (int c = 0; c < out->channels; c++)
+        channels[c] =
+            LLVMBuildBitCast(e->builder, channels[c], stored_type(e, out->stored, f->lanes), "");
+    store(e, shuffle(e, join(e, channels, out->channels), NULL, picks, count),
+          advance(e, row_pointer(e, out->slot), f->first,
+                  (int64_t)out->channels * out->stored.bits / 8));
+}
+
+void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
+    const struct request_kernel *head = kernel->head;
+    value limit = binary_by(e, LLVMMul, e->count, MAX(head->flat_channels, 1));
+    struct formula f = formula_begin(e, kernel, loop_begin(e, index_constant(e, 0)));
+    /* All loads come before all stores: a running sum works in place. */
+    value *values = ARENA_NEW(e->arena, value, head->store_count);
+    for (int i = 0; i < head->store_count; i++)
+        values[i] = stored_value(&f, &kernel->stores[i]);
+    for (int i = 0; i < head->store_count; i += kernel->stores[i].channels)
+        store_pixels(&f, &kernel->stores[i], values + i);
+    loop_end(e, f.first, head->lanes, limit);
+}

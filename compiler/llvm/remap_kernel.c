@@ -1,0 +1,325 @@
+/* An 8-bit remap from a map that was laid out at bind (runtime/plan/remap_blocks.h).
+ *
+ * Every path brings a pixel's neighbours into 16-bit lanes, the left one in the high byte, and
+ * blends them by the formula in compiler/operators/remap.c. */
+#include "compiler/llvm/kernels.h"
+#include "compiler/llvm/simd.h"
+#include "runtime/plan/remap_blocks.h"
+#include "runtime/plan/steps.h"
+
+enum {
+    GROUPS = REMAP_BLOCK / REMAP_GROUP,
+    CHUNK_BLOCKS = 8, /* whose addresses are found before their pixels are loaded */
+    OFFSET_BYTES = 4 * REMAP_BLOCK,
+    ROWS_AHEAD = 4,
+};
+
+struct remap {
+    const struct emit *e;
+    int channels;
+    value layout, blocks, kinds; /* the last two from the kernel's first pixel */
+    value source, stride, out;
+};
+
+/* Works on scalars too. `fy` is in the high byte. */
+static value blend(const struct emit *e, value top, value bottom, value fx, value fy) {
+    value across[2] = { top, bottom };
+    for (int row = 0; row < 2; row++) {
+        value pairs = across[row];
+        value rise = lanes_of(pairs) ? simd_byte_difference(e, pairs)
+                                     : binary(e, LLVMSub, binary_by(e, LLVMAnd, pairs, 255),
+                                              binary_by(e, LLVMLShr, pairs, 8));
+        across[row] =
+            binary(e, LLVMAdd, binary_by(e, LLVMAnd, pairs, 0xff00), binary(e, LLVMMul, rise, fx));
+    }
+    value change = binary(e, LLVMSub, simd_multiply_high(e, across[1], fy),
+                          simd_multiply_high(e, across[0], fy));
+    return binary_by(e, LLVMLShr, binary(e, LLVMAdd, binary_by(e, LLVMAdd, across[0], 128), change),
+                     8);
+}
+
+static value block_at(const struct remap *r, value index) {
+    return advance(r->e, r->blocks, index, sizeof(struct remap_block));
+}
+
+static value is_kind(const struct remap *r, value index, LLVMIntPredicate predicate,
+                     enum remap_kind kind) {
+    const struct emit *e = r->e;
+    return compare(e, predicate, load_unsigned(e, 8, advance(e, r->kinds, index, 1), 0),
+                   index_constant(e, kind));
+}
+
+static value source_offset(const struct remap *r, value x, value y) {
+    const struct emit *e = r->e;
+    return binary(e, LLVMAdd, binary(e, LLVMMul, y, resize(e, r->stride, bits_of(y), false)),
+                  binary_by(e, LLVMMul, x, r->channels));
+}
+
+static value corner_offset(const struct remap *r, value block, int group) {
+    int64_t at = offsetof(struct remap_block, corners) + (int64_t)group * 4;
+    return source_offset(r, load_unsigned(r->e, 16, block, at),
+                         load_unsigned(r->e, 16, block, at + 2));
+}
+
+/* The map says which part of the source the next rows will want. */
+static void prefetch_source(const struct remap *r, value offset) {
+    prefetch(r->e, advance(r->e, advance(r->e, r->source, offset, 1), r->stride, ROWS_AHEAD));
+}
+
+/* One channel, from windows: a byte shuffle picks each pixel's neighbours out of 16 columns. */
+
+static void window_block(const struct remap *r, value index, int rows) {
+    const struct emit *e = r->e;
+    value block = block_at(r, index), results[2];
+    LLVMTypeRef bytes = int_type(e, 8, SIMD_BYTES);
+    value cells = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, cells)));
+    value fx = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, fx)));
+    value fy = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, fy)));
+    value zero = LLVMConstNull(bytes), next_cells = binary_by(e, LLVMAdd, cells, 1);
+    prefetch_source(r, corner_offset(r, block, 0));
+    for (int upper = 0; upper < 2; upper++) {
+        value picks = simd_zip(e, next_cells, cells, upper), pairs[REMAP_TALL_ROWS], corners[2];
+        for (int half = 0; half < 2; half++)
+            corners[half] = corner_offset(r, block, 2 * half + upper);
+        for (int row = 0; row < rows; row++) {
+            value halves[2], line = advance(e, r->source, r->stride, row);
+            for (int half = 0; half < 2; half++)
+                halves[half] =
+                    load(e, int_type(e, 8, SIMD_HALF), advance(e, line, corners[half], 1));
+            pairs[row] = recast(e, simd_pick_bytes(e, join(e, halves, 2), picks), 16);
+        }
+        value top = pairs[0], bottom = pairs[1], words = recast(e, picks, 16);
+        for (int row = 1; row < rows - 1; row++) {
+            value reached =
+                compare(e, LLVMIntSGT, words, constant(LLVMTypeOf(words), (row << 12) - 1));
+            top = choose(e, reached, pairs[row], top);
+            bottom = choose(e, reached, pairs[row + 1], bottom);
+        }
+        results[upper] = blend(e, top, bottom, recast(e, simd_zip(e, fx, zero, upper), 16),
+                               recast(e, simd_zip(e, zero, fy, upper), 16));
+    }
+    store(e, simd_pack(e, results[0], results[1]), advance(e, r->out, index, REMAP_BLOCK));
+}
+
+/* Any map: one load for each row of each pixel, at offsets that were put on the stack. */
+
+static void near_offsets(const struct remap *r, value index, value offsets) {
+    const struct emit *e = r->e;
+    value block = block_at(r, index);
+    for (int64_t group = 0; group < GROUPS; group++) {
+        value at = advance_by(e, block,
+                              (int64_t)offsetof(struct remap_block, cells) + group * REMAP_GROUP);
+        value cells = resize(e, load(e, int_type(e, 8, REMAP_GROUP), at), 32, false);
+        value corner = corner_offset(r, block, (int)group);
+        value within =
+            source_offset(r, binary_by(e, LLVMAnd, cells, 15), binary_by(e, LLVMLShr, cells, 4));
+        store(e, binary(e, LLVMAdd, within, resize(e, corner, 32, false)),
+              advance_by(e, offsets, group * REMAP_GROUP * 4));
+        if (group % 2 == 0)
+            prefetch_source(r, corner);
+    }
+}
+
+static void far_offsets(const struct remap *r, value index, value offsets) {
+    const struct emit *e = r->e;
+    value place = load_unsigned(e, 32, block_at(r, index), offsetof(struct remap_block, far));
+    value far = advance(e, load_pointer(e, r->layout, offsetof(struct remap_blocks, far)), place,
+                        sizeof(struct remap_far));
+    LLVMTypeRef type = int_type(e, 16, REMAP_BLOCK);
+    value x = load(e, type, advance_by(e, far, offsetof(struct remap_far, x)));
+    value y = load(e, type, advance_by(e, far, offsetof(struct remap_far, y)));
+    store(e, source_offset(r, resize(e, x, 32, false), resize(e, y, 32, false)), offsets);
+}
+
+/* Of the pixels that two vectors hold, the one in `place` of vector `upper`. Packing the two
+ * vectors then leaves the pixels in order. */
+static int pixel_in(int place, int upper, int per_half) {
+    return place / per_half * 2 * per_half + upper * per_half + place % per_half;
+}
+
+static value load_pairs(const struct remap *r, value line, value offsets, int upper) {
+    const struct emit *e = r->e;
+    int unit = remap_load_bytes(r->channels), count = SIMD_BYTES / unit, picks[SIMD_BYTES];
+    value units = LLVMGetPoison(int_type(e, 8 * unit, count));
+    for (int i = 0; i < count; i++) {
+        value offset = load_unsigned(e, 32, offsets, (int64_t)pixel_in(i, upper, count / 2) * 4);
+        value loaded = load(e, int_type(e, 8 * unit, 0), advance(e, line, offset, 1));
+        /* AVX2 broadcasts in the load unit and blends on any port; inserts all need a shuffler. */
+        if (unit == 8 && i > 0 && e->level != LEVEL_NEON && e->level != LEVEL_SSE42)
+            units = simd_opaque(
+                e, shuffle(e, units, simd_opaque(e, splat(e, loaded, count)),
+                           (int[]){ 0, i == 1 ? 5 : 1, i == 2 ? 6 : 2, i == 3 ? 7 : 3 }, count));
+        else
+            units = LLVMBuildInsertElement(e->builder, units, loaded, index_constant(e, i), "");
+    }
+    for (int i = 0; i < SIMD_BYTES; i++) {
+        int first = i % SIMD_HALF / unit * unit, channel = i % unit / 2;
+        picks[i] = channel < r->channels ? first + channel + (i % 2 ? 0 : r->channels) : -1;
+    }
+    return recast(e, simd_arrange(e, units, picks), 16);
+}
+
+/* Each pixel's fraction, in byte `byte` of each of its channels' lanes. */
+static value spread_fractions(const struct remap *r, value at, int upper, int byte) {
+    const struct emit *e = r->e;
+    int unit = remap_load_bytes(r->channels), count = 2 * SIMD_BYTES / unit, picks[SIMD_BYTES];
+    value copies[GROUPS], loaded = load(e, int_type(e, 64, count / 8), at);
+    for (int i = 0; i < SIMD_BYTES / count; i++)
+        copies[i] = loaded;
+    for (int i = 0; i < SIMD_BYTES; i++)
+        picks[i] = i % 2 == byte ? pixel_in(i / unit, upper, count / 4) % SIMD_HALF : -1;
+    return recast(e, simd_arrange(e, join(e, copies, SIMD_BYTES / count), picks), 16);
+}
+
+static void loaded_block(const struct remap *r, value index, value offsets) {
+    const struct emit *e = r->e;
+    int count = 2 * SIMD_BYTES / remap_load_bytes(r->channels), triples[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++)
+        triples[i] = i % SIMD_HALF < 12 ? i % SIMD_HALF / 3 * 4 + i % SIMD_HALF % 3 : -1;
+    value out = advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
+    for (int64_t first = 0; first < REMAP_BLOCK; first += count) {
+        value results[2], block = advance_by(e, block_at(r, index), first),
+                          at = advance_by(e, offsets, first * 4);
+        for (int upper = 0; upper < 2; upper++) {
+            value top = load_pairs(r, r->source, at, upper);
+            value bottom = load_pairs(r, advance(e, r->source, r->stride, 1), at, upper);
+            value fx = spread_fractions(r, advance_by(e, block, offsetof(struct remap_block, fx)),
+                                        upper, 0);
+            value fy = spread_fractions(r, advance_by(e, block, offsetof(struct remap_block, fy)),
+                                        upper, 1);
+            results[upper] = blend(e, top, bottom, fx, fy);
+        }
+        value pixels = simd_pack(e, results[0], results[1]),
+              to = advance_by(e, out, first * r->channels);
+        if (r->channels == 3)
+            simd_store_triples(e, simd_arrange(e, pixels, triples), to,
+                               first + count == REMAP_BLOCK);
+        else
+            store(e, pixels, to);
+    }
+}
+
+static void gray_blocks(const struct remap *r, value count) {
+    const struct emit *e = r->e;
+    value offsets = stack_bytes(e, OFFSET_BYTES), index = loop_begin(e, index_constant(e, 0));
+    LLVMBasicBlockRef next = new_block(e);
+    for (enum remap_kind kind = REMAP_NEAR; kind <= REMAP_FAR; kind++) {
+        LLVMBasicBlockRef other = if_begin(e, is_kind(r, index, LLVMIntEQ, kind));
+        if (kind == REMAP_FAR) {
+            far_offsets(r, index, offsets);
+            loaded_block(r, index, offsets);
+        } else {
+            window_block(r, index, kind == REMAP_TALL ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS);
+        }
+        LLVMBuildBr(e->builder, next);
+        continue_in(e, other);
+    }
+    if_end(e, next);
+    loop_end(e, index, 1, count);
+}
+
+static void colour_blocks(const struct remap *r, value count) {
+    const struct emit *e = r->e;
+    value offsets = stack_bytes(e, CHUNK_BLOCKS * OFFSET_BYTES),
+          chunk = loop_begin(e, index_constant(e, 0));
+    value end = intrinsic2(e, "llvm.smin", binary_by(e, LLVMAdd, chunk, CHUNK_BLOCKS), count);
+    for (int loading = 0; loading < 2; loading++) {
+        value index = loop_begin(e, chunk);
+        value own = advance(e, offsets, binary(e, LLVMSub, index, chunk), OFFSET_BYTES);
+        if (loading) {
+            LLVMBasicBlockRef after = if_begin(e, is_kind(r, index, LLVMIntNE, REMAP_PATCHED));
+            loaded_block(r, index, own);
+            if_end(e, after);
+        } else {
+            near_offsets(r, index, own);
+            LLVMBasicBlockRef after = if_begin(e, is_kind(r, index, LLVMIntEQ, REMAP_FAR));
+            far_offsets(r, index, own);
+            if_end(e, after);
+        }
+        loop_end(e, index, 1, end);
+    }
+    loop_end(e, chunk, CHUNK_BLOCKS, count);
+}
+
+/* Patches */
+
+static value patch_sample(const struct remap *r, value patch, int channel) {
+    const struct emit *e = r->e;
+    value filled = load_unsigned(e, 16, patch, offsetof(struct remap_patch, filled)), pairs[2];
+    value fill =
+        load_unsigned(e, 8, r->layout, (int64_t)offsetof(struct remap_blocks, fill) + channel);
+    for (int64_t row = 0; row < 2; row++) {
+        value y = load_unsigned(e, 16, patch, (int64_t)offsetof(struct remap_patch, y) + 2 * row),
+              samples[2];
+        for (int64_t column = 0; column < 2; column++) {
+            value x =
+                load_unsigned(e, 16, patch, (int64_t)offsetof(struct remap_patch, x) + 2 * column);
+            value sample =
+                load_unsigned(e, 8, advance(e, r->source, source_offset(r, x, y), 1), channel);
+            value bit = binary_by(e, LLVMAnd, filled, 1 << (2 * row + column));
+            samples[column] =
+                choose(e, compare(e, LLVMIntEQ, bit, index_constant(e, 0)), sample, fill);
+        }
+        pairs[row] = resize(e, binary(e, LLVMOr, binary_by(e, LLVMShl, samples[0], 8), samples[1]),
+                            16, false);
+    }
+    value fx = load_unsigned(e, 8, patch, offsetof(struct remap_patch, fx));
+    value fy =
+        binary_by(e, LLVMShl, load_unsigned(e, 8, patch, offsetof(struct remap_patch, fy)), 8);
+    return resize(e,
+                  blend(e, pairs[0], pairs[1], resize(e, fx, 16, false), resize(e, fy, 16, false)),
+                  8, false);
+}
+
+static void apply_patch(const struct remap *r, value patch) {
+    const struct emit *e = r->e;
+    value start =
+        binary(e, LLVMSub, load_unsigned(e, 16, patch, offsetof(struct remap_patch, start)), e->x);
+    value end =
+        binary(e, LLVMAdd, start, load_unsigned(e, 16, patch, offsetof(struct remap_patch, count)));
+    start = intrinsic2(e, "llvm.smax", start, index_constant(e, 0));
+    end = intrinsic2(e, "llvm.smin", end, e->count);
+    LLVMBasicBlockRef after = if_begin(e, compare(e, LLVMIntSLT, start, end));
+    value samples[4];
+    for (int c = 0; c < r->channels; c++)
+        samples[c] = patch_sample(r, patch, c);
+    value x = loop_begin(e, start);
+    for (int c = 0; c < r->channels; c++)
+        store(e, samples[c], advance_by(e, advance(e, r->out, x, r->channels), c));
+    loop_end(e, x, 1, end);
+    if_end(e, after);
+}
+
+static void apply_patches(const struct remap *r) {
+    const struct emit *e = r->e;
+    value bounds =
+        advance(e, load_pointer(e, r->layout, offsetof(struct remap_blocks, first_patch)), e->y, 4);
+    value first = load_unsigned(e, 32, bounds, 0), end = load_unsigned(e, 32, bounds, 4);
+    LLVMBasicBlockRef after = if_begin(e, compare(e, LLVMIntSLT, first, end));
+    value patches = load_pointer(e, r->layout, offsetof(struct remap_blocks, patches));
+    value index = loop_begin(e, first);
+    apply_patch(r, advance(e, patches, index, sizeof(struct remap_patch)));
+    loop_end(e, index, 1, end);
+    if_end(e, after);
+}
+
+void emit_remap_kernel(const struct emit *e, const struct kernel *kernel) {
+    struct remap r = { .e = e, .channels = kernel->head->channels };
+    r.layout = data_pointer(e, 0);
+    r.out = row_pointer(e, 0);
+    r.source = row_pointer(e, 1 + WHOLE_DATA);
+    r.stride = row_number(e, 1 + WHOLE_STRIDE);
+    value per_row = load_unsigned(e, 64, r.layout, offsetof(struct remap_blocks, blocks_per_row));
+    value first = binary(e, LLVMAdd, binary(e, LLVMMul, e->y, per_row),
+                         binary_by(e, LLVMUDiv, e->x, REMAP_BLOCK));
+    r.blocks = advance(e, load_pointer(e, r.layout, offsetof(struct remap_blocks, blocks)), first,
+                       sizeof(struct remap_block));
+    r.kinds = advance(e, load_pointer(e, r.layout, offsetof(struct remap_blocks, kinds)), first, 1);
+    value count =
+        binary_by(e, LLVMUDiv, binary_by(e, LLVMAdd, e->count, REMAP_BLOCK - 1), REMAP_BLOCK);
+    if (r.channels == 1)
+        gray_blocks(&r, count);
+    else
+        colour_blocks(&r, count);
+    apply_patches(&r);
+}

@@ -1,0 +1,117 @@
+#include "compiler/llvm/simd.h"
+
+#include <string.h>
+
+static bool has_avx2(const struct emit *e) {
+    return e->level == LEVEL_AVX2 || e->level == LEVEL_AVX512;
+}
+
+static value half_of(const struct emit *e, value v, int half) {
+    return slice(e, v, half * lanes_of(v) / 2, lanes_of(v) / 2);
+}
+
+static value in_halves(const struct emit *e, const char *name, value a, value b) {
+    value halves[2];
+    for (int h = 0; h < 2; h++)
+        halves[h] = intrinsic2(e, name, half_of(e, a, h), half_of(e, b, h));
+    return join(e, halves, 2);
+}
+
+static value on_x86(const struct emit *e, const char *sse, const char *avx2, value a, value b) {
+    return has_avx2(e) ? intrinsic2(e, avx2, a, b) : in_halves(e, sse, a, b);
+}
+
+value simd_pick_bytes(const struct emit *e, value bytes, value indexes) {
+    if (e->level == LEVEL_NEON)
+        return in_halves(e, "llvm.aarch64.neon.tbl1", bytes, binary_by(e, LLVMAnd, indexes, 15));
+    return on_x86(e, "llvm.x86.ssse3.pshuf.b.128", "llvm.x86.avx2.pshuf.b", bytes, indexes);
+}
+
+value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES]) {
+    value indexes[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++)
+        indexes[i] = constant(int_type(e, 8, 0), picks[i]);
+    value control = LLVMConstVector(indexes, SIMD_BYTES);
+    bytes = recast(e, bytes, 8);
+    if (e->level == LEVEL_NEON)
+        return in_halves(e, "llvm.aarch64.neon.tbl1", bytes, control);
+    return simd_pick_bytes(e, bytes, simd_opaque(e, control));
+}
+
+value simd_zip(const struct emit *e, value a, value b, bool upper) {
+    int lanes = lanes_of(a), half = lanes / 2, picks[SIMD_BYTES];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i / half * half + upper * half / 2 + i % half / 2 + i % 2 * lanes;
+    return shuffle(e, a, b, picks, lanes);
+}
+
+value simd_pack(const struct emit *e, value a, value b) {
+    bool words = bits_of(a) == 16;
+    if (e->level != LEVEL_NEON)
+        return words ? on_x86(e, "llvm.x86.sse2.packuswb.128", "llvm.x86.avx2.packuswb", a, b)
+                     : on_x86(e, "llvm.x86.sse2.packssdw.128", "llvm.x86.avx2.packssdw", a, b);
+    value parts[4];
+    for (int i = 0; i < 4; i++) {
+        value v = half_of(e, i % 2 ? b : a, i / 2);
+        v = intrinsic2(e, "llvm.smax", v, constant(LLVMTypeOf(v), words ? 0 : INT16_MIN));
+        v = intrinsic2(e, "llvm.smin", v, constant(LLVMTypeOf(v), words ? UINT8_MAX : INT16_MAX));
+        parts[i] = resize(e, v, bits_of(a) / 2, false);
+    }
+    return join(e, parts, 4);
+}
+
+value simd_dot_pairs(const struct emit *e, value a, value b) {
+    if (e->level != LEVEL_NEON)
+        return on_x86(e, "llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", a, b);
+    value products = binary(e, LLVMMul, resize(e, a, 32, true), resize(e, b, 32, true));
+    return in_halves(e, "llvm.aarch64.neon.addp",
+                     shuffle(e, products, NULL, (int[]){ 0, 1, 2, 3, 8, 9, 10, 11 }, 8),
+                     shuffle(e, products, NULL, (int[]){ 4, 5, 6, 7, 12, 13, 14, 15 }, 8));
+}
+
+value simd_byte_difference(const struct emit *e, value pairs) {
+    if (e->level == LEVEL_NEON)
+        return binary(e, LLVMSub, binary_by(e, LLVMAnd, pairs, 255),
+                      binary_by(e, LLVMLShr, pairs, 8));
+    value signs = recast(e, constant(LLVMTypeOf(pairs), 0xff01), 8);
+    return on_x86(e, "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
+                  recast(e, pairs, 8), signs);
+}
+
+value simd_multiply_high(const struct emit *e, value a, value b) {
+    int lanes = lanes_of(a), native = has_avx2(e) ? 16 : 8;
+    if (e->level == LEVEL_NEON || !lanes || lanes % native ||
+        (e->level == LEVEL_AVX512 && lanes > native)) {
+        value product = binary(e, LLVMMul, resize(e, a, 32, false), resize(e, b, 32, false));
+        return resize(e, binary_by(e, LLVMLShr, product, 16), 16, false);
+    }
+    value parts[8];
+    for (int i = 0; i < lanes / native; i++)
+        parts[i] = intrinsic2(e, has_avx2(e) ? "llvm.x86.avx2.pmulhu.w" : "llvm.x86.sse2.pmulhu.w",
+                              slice(e, a, i * native, native),
+                              slice(e, splat(e, b, lanes), i * native, native));
+    return join(e, parts, lanes / native);
+}
+
+void simd_store_triples(const struct emit *e, value bytes, value pointer, bool last) {
+    store(e, half_of(e, bytes, 0), pointer);
+    value upper = half_of(e, bytes, 1);
+    store(e, last ? slice(e, recast(e, upper, 32), 0, 3) : upper, advance_by(e, pointer, 12));
+}
+
+value simd_opaque(const struct emit *e, value v) {
+    if (!has_avx2(e))
+        return v;
+    LLVMTypeRef type = LLVMTypeOf(v), signature = LLVMFunctionType(type, &type, 1, false);
+    const char *constraints = "=x,0";
+    value nothing = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints), false,
+                                     false, LLVMInlineAsmDialectATT, false);
+    value call = LLVMBuildCall2(e->builder, signature, nothing, &v, 1, "");
+    const char *traits[] = { "memory", "nounwind", "willreturn" };
+    for (size_t i = 0; i < COUNT_OF(traits); i++) {
+        unsigned kind = LLVMGetEnumAttributeKindForName(traits[i], strlen(traits[i]));
+        LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
+                                 LLVMCreateEnumAttribute(e->context, kind, 0));
+    }
+    return call;
+}

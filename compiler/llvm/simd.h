@@ -1,0 +1,38 @@
+/* The instructions that plain vector IR does not reliably become. All but simd_multiply_high take
+ * 32-byte vectors and work within each half, as AVX2 does; 16-byte targets run the halves in turn.
+ */
+#ifndef KILN_LLVM_SIMD_H
+#define KILN_LLVM_SIMD_H
+
+#include "compiler/llvm/emit.h"
+
+enum { SIMD_BYTES = 32, SIMD_HALF = 16 };
+
+/* Each index is below 128, and its low four bits pick a byte. */
+value simd_pick_bytes(const struct emit *e, value bytes, value indexes);
+
+/* Byte i is byte picks[i] of its half, or 0 for -1. */
+value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES]);
+
+/* Alternates the lanes of the lower, or upper, part of each half of a and b. */
+value simd_zip(const struct emit *e, value a, value b, bool upper);
+
+/* Signed lanes to half their width, saturating: 32 bits to signed 16, or 16 to unsigned 8. */
+value simd_pack(const struct emit *e, value a, value b);
+
+/* Sums of the products of neighbouring signed 16-bit lanes, in 32 bits. */
+value simd_dot_pairs(const struct emit *e, value a, value b);
+
+/* In each 16-bit lane, the low byte minus the high byte. */
+value simd_byte_difference(const struct emit *e, value pairs);
+
+/* The upper half of the products of unsigned 16-bit lanes. */
+value simd_multiply_high(const struct emit *e, value a, value b);
+
+/* Stores the first 12 bytes of each half. Unless `last`, it may also write the 4 after them. */
+void simd_store_triples(const struct emit *e, value bytes, value pointer, bool last);
+
+/* The same value, but LLVM cannot see how it was made, and so cannot make it another way. */
+value simd_opaque(const struct emit *e, value v);
+
+#endif

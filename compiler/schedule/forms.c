@@ -1,0 +1,95 @@
+/* The first pass: a stage for each image, in its fastest form that the directives allow. */
+#include <string.h>
+
+#include "compiler/schedule/known_map.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/plan/remap_blocks.h"
+
+static bool is_inlined(const struct image *image) {
+    return image->directives.placement == PLACE_INLINE;
+}
+
+/* The fast forms have loops of their own, of a fixed width. */
+static bool may_run_alone(const struct image *image, const bool *has_sibling) {
+    int lanes = image->directives.lanes;
+    return !is_inlined(image) && !has_sibling[image->id] && (!lanes || lanes == REMAP_BLOCK);
+}
+
+static void choose_form(struct graph *graph, struct stage *stage, const bool *has_sibling) {
+    const struct image *image = stage->image;
+    if (image->kind != IMAGE_STAGE) {
+        stage->form = image->kind == IMAGE_COMPONENTS ? FORM_COMPONENTS : FORM_SOURCE;
+        return;
+    }
+    bool alone = may_run_alone(image, has_sibling);
+    if (alone && image->remap && !is_inlined(image->remap->source))
+        stage->positions = known_map(graph, image->remap->map);
+    if (stage->positions) {
+        stage->form = FORM_REMAP;
+    } else if (alone && image->lookup) {
+        stage->form = FORM_LOOKUP;
+        stage->values[stage->value_count++] = image->lookup->offset;
+        for (int i = 0; i < (image->lookup->grid.planes > 1 ? 8 : 4); i++)
+            stage->values[stage->value_count++] = image->lookup->weights[i];
+    } else {
+        stage->form = FORM_FORMULA;
+        stage->value_count = image->channels;
+        memcpy((void *)stage->values, (const void *)image->values, sizeof stage->values);
+    }
+}
+
+static bool *find_read_stages(struct schedule *schedule) {
+    bool *is_read = ARENA_NEW(schedule->graph->arena, bool, schedule->stage_count);
+    schedule_sort(schedule);
+    for (int i = 0; i < schedule->order_count; i++) {
+        struct expr_list reads = stage_reads(schedule, schedule->order[i]);
+        for (int r = 0; r < reads.count; r++)
+            is_read[reads.items[r]->image->id] = true;
+        if (stage_whole_source(schedule->order[i]))
+            is_read[stage_whole_source(schedule->order[i])->id] = true;
+    }
+    return is_read;
+}
+
+/* Outputs are never read back, so a stage that is also read reaches its output through a copy. */
+static void attach_outputs(struct schedule *schedule) {
+    struct graph *graph = schedule->graph;
+    for (int i = 0; i < graph->sink_count; i++)
+        ARENA_PUSH(graph->arena, schedule->outputs, schedule->output_count,
+                   stage_of(schedule, graph->sinks[i].image));
+    const bool *is_read = find_read_stages(schedule);
+    for (int i = 0; i < graph->sink_count; i++) {
+        struct image *image = graph->sinks[i].image;
+        struct stage *stage = schedule->outputs[i];
+        if (is_read[image->id] || stage->sink || stage->form == FORM_SOURCE) {
+            const struct expr *values[KILN_MAX_CHANNELS] = { 0 };
+            for (int c = 0; c < image->channels; c++)
+                values[c] = read_here(graph, image, c);
+            const char *name = arena_printf(graph->arena, "%s.output", image->name);
+            stage = schedule_add_stage(schedule, name, image, values, image->channels);
+            stage->image->type = image->type;
+        }
+        stage->sink = &graph->sinks[i];
+        schedule->outputs[i] = stage;
+    }
+}
+
+bool choose_forms(struct schedule *schedule) {
+    struct graph *graph = schedule->graph;
+    bool *has_sibling = ARENA_NEW(graph->arena, bool, graph->image_count);
+    for (int i = 0; i < graph->image_count; i++) {
+        const struct image *sibling = graph->images[i]->directives.sibling;
+        if (sibling)
+            has_sibling[i] = has_sibling[sibling->id] = true;
+    }
+    for (int i = 0; i < graph->image_count; i++) {
+        struct stage *stage = ARENA_NEW(graph->arena, struct stage, 1);
+        stage->image = graph->images[i];
+        if (!stage->image->name)
+            stage->image->name = arena_printf(graph->arena, "stage%d", i);
+        choose_form(graph, stage, has_sibling);
+        ARENA_PUSH(graph->arena, schedule->stages, schedule->stage_count, stage);
+    }
+    attach_outputs(schedule);
+    return true;
+}

@@ -1,0 +1,154 @@
+/* Putting a stage's formula in place of its reads, and spelling out the border of gathers. */
+#include "compiler/schedule/schedule.h"
+
+struct edges {
+    struct schedule *schedule;
+    const struct expr *(*sizes)[2]; /* by image id; made when first needed */
+};
+
+static const struct expr *size_of(const struct edges *edges, const struct image *image, int axis) {
+    const struct expr **size = &edges->sizes[image->id][axis];
+    struct uniform uniform = { .value.i = axis ? image->height : image->width,
+                               .range = { .lo = 1, .hi = KILN_MAX_SIDE } };
+    if (!*size)
+        *size = graph_add_uniform(edges->schedule->graph, uniform);
+    return *size;
+}
+
+/* A read as coordinates inside its image, and whether the original ones were. */
+struct resolved {
+    const struct expr *at[2], *inside;
+};
+
+static struct resolved resolve(const struct edges *edges, const struct expr *read) {
+    struct graph *g = edges->schedule->graph;
+    struct resolved result = { .inside = expr_int(g, 1) };
+    for (int axis = 0; axis < 2; axis++) {
+        const struct expr *at = read->args[axis];
+        const struct expr *last = with_number(g, OP_SUB, size_of(edges, read->image, axis), 1);
+        if (read->border.rule == BORDER_MIRROR) {
+            const struct expr *period = with_number(g, OP_MUL, last, 2);
+            const struct expr *phase = expr_binary(g, OP_MOD, at, period);
+            at = expr_binary(g, OP_MIN, phase, minus(g, period, phase));
+        }
+        result.at[axis] = expr_binary(g, OP_MIN, with_number(g, OP_MAX, at, 0), last);
+        if (read->border.rule == BORDER_CONSTANT)
+            result.inside =
+                expr_binary(g, OP_AND, result.inside, expr_binary(g, OP_EQ, result.at[axis], at));
+    }
+    return result;
+}
+
+static const struct expr *or_border(struct graph *g, const struct expr *read,
+                                    const struct resolved *resolved, const struct expr *value) {
+    union scalar outside = read->border.value;
+    return expr_select(g, resolved->inside, value,
+                       read->is_float ? expr_float(g, outside.f) : expr_int(g, outside.i));
+}
+
+static void rewrite_stages(struct schedule *schedule,
+                           const struct expr *(*after)(struct rewriter *, const struct expr *)) {
+    struct edges edges = { schedule, NULL };
+    edges.sizes = (const struct expr *(*)[2])arena_alloc(
+        schedule->graph->arena, (size_t)schedule->stage_count, sizeof *edges.sizes);
+    struct rewriter rewriter = {
+        .graph = schedule->graph, .uses = USES_READ, .after = after, .context = &edges
+    };
+    for (int i = 0; i < schedule->order_count; i++)
+        rewrite_all(&rewriter, schedule->order[i]->values, schedule->order[i]->value_count);
+}
+
+static const struct expr *inline_anywhere(struct rewriter *rewriter, const struct expr *e) {
+    const struct edges *edges = rewriter->context;
+    if (e->op != OP_READ || stage_of(edges->schedule, e->image)->home != HOME_INLINE)
+        return e;
+    struct resolved resolved = resolve(edges, e);
+    const struct expr *value =
+        substitute(rewriter->graph, stage_of(edges->schedule, e->image)->values[e->index],
+                   &(struct substitution){ .x = resolved.at[0], .y = resolved.at[1] });
+    return or_border(rewriter->graph, e, &resolved, value);
+}
+
+static const struct expr *inline_here(struct rewriter *rewriter, const struct expr *e) {
+    const struct edges *edges = rewriter->context;
+    if (e->op != OP_READ || stage_of(edges->schedule, e->image)->home != HOME_INLINE)
+        return e;
+    return stage_of(edges->schedule, e->image)->values[e->index];
+}
+
+static const struct expr *bound_gather(struct rewriter *rewriter, const struct expr *e) {
+    if (e->op != OP_READ || access_of(rewriter->graph, e).by_rows)
+        return e;
+    struct resolved resolved = resolve(rewriter->context, e);
+    const struct expr *value = expr_read(rewriter->graph, e->image, e->index, resolved.at[0],
+                                         resolved.at[1], (struct border){ .rule = BORDER_CLAMP });
+    return or_border(rewriter->graph, e, &resolved, value);
+}
+
+static bool check_inlining(const struct schedule *schedule, const struct stage *stage) {
+    const struct directives *told = &stage->image->directives;
+    if (stage->form != FORM_FORMULA)
+        return refuse_directive(schedule, stage, "only a formula can be inlined");
+    if (stage->sink)
+        return refuse_directive(schedule, stage, "an output is stored, so it cannot be inlined");
+    if (told->sibling || told->lanes || told->tile_width || told->serial)
+        return refuse_directive(schedule, stage,
+                                "an inlined stage has no loop to tile, vectorize or share");
+    return true;
+}
+
+/* Marks the inlined stages that some read sees away from the reader's own pixel. */
+static bool *find_moved(struct schedule *schedule) {
+    bool *moved = ARENA_NEW(schedule->graph->arena, bool, schedule->stage_count);
+    for (int i = 0; i < schedule->order_count; i++) {
+        const struct image *reader = schedule->order[i]->image;
+        struct expr_list reads = stage_reads(schedule, schedule->order[i]);
+        for (int r = 0; r < reads.count; r++) {
+            const struct image *image = reads.items[r]->image;
+            moved[image->id] |= !read_is_here(reads.items[r]) || image->width != reader->width ||
+                                image->height != reader->height;
+        }
+    }
+    return moved;
+}
+
+bool inline_as_told(struct schedule *schedule) {
+    for (int i = 0; i < schedule->order_count; i++) {
+        const struct stage *stage = schedule->order[i];
+        const struct image *mask = stage->form == FORM_COMPONENTS ? stage->image->mask : NULL;
+        if (stage->image->directives.placement == PLACE_INLINE && !check_inlining(schedule, stage))
+            return false;
+        if (mask &&
+            (mask->directives.placement == PLACE_INLINE || mask->directives.placement == PLACE_AT))
+            return refuse_directive(schedule, stage_of(schedule, mask),
+                                    "'%s' needs all of it at once, so only compute_root fits",
+                                    stage->image->name);
+    }
+    /* Those read only in place go first, since their reads need no border and stay loads. */
+    const bool *moved = find_moved(schedule);
+    for (int round = 0; round < 2; round++) {
+        bool any = false;
+        for (int i = 0; i < schedule->order_count; i++) {
+            struct stage *stage = schedule->order[i];
+            if (stage->image->directives.placement != PLACE_INLINE ||
+                moved[stage->image->id] != round)
+                continue;
+            any = true;
+            stage->home = HOME_INLINE;
+            stage->why = round ? "as told; it is computed again for each read" : "as told";
+        }
+        if (any)
+            rewrite_stages(schedule, round ? inline_anywhere : inline_here);
+    }
+    return true;
+}
+
+bool bound_gathers(struct schedule *schedule) {
+    rewrite_stages(schedule, bound_gather);
+    return true;
+}
+
+bool inline_placed(struct schedule *schedule) {
+    rewrite_stages(schedule, inline_here);
+    return true;
+}

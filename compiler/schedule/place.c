@@ -1,0 +1,364 @@
+/* Gives each stage a home and a loop, from the outputs backwards, so that every decision knows
+ * where the stage's readers run. */
+#include "compiler/schedule/schedule.h"
+#include "runtime/base/util.h"
+
+enum {
+    CHEAP_WORK = 6,     /* recomputing this much costs no more than storing and loading it */
+    LARGEST_LOOP = 1500 /* instructions: beyond it, registers spill and compiling is slow */
+};
+
+struct loop_list {
+    struct loop **items;
+    int count;
+};
+
+/* What a stage's readers ask of it. */
+struct demand {
+    struct loop_list hosts; /* the loops in which it is read */
+    const char *gathered_by;
+    bool read, moved, by_open_stage, out_of_order;
+    struct linear rows; /* of the first read; `least` and `most` cover all */
+    bool rows_differ;
+};
+
+struct placed_loop {
+    struct loop loop;
+    struct demand demand; /* of its first stage */
+    struct loop_list readers;
+    struct loop *group; /* the root loop that it serves; NULL for several */
+    bool open, flat;
+    int visit;
+};
+
+struct placer {
+    struct schedule *schedule;
+    struct demand *demands; /* by image id */
+    bool *named;            /* by image id: another stage's directive refers to it */
+    struct loop_list loops;
+    int visit;
+};
+
+static struct placed_loop *placed(struct loop *loop) {
+    return CONTAINER_OF(loop, struct placed_loop, loop);
+}
+
+static bool has_loop(struct loop_list list, const struct loop *loop) {
+    for (int i = 0; i < list.count; i++)
+        if (list.items[i] == loop)
+            return true;
+    return false;
+}
+
+static void add_loops(const struct placer *p, struct loop_list *list, struct loop_list more) {
+    for (int i = 0; i < more.count; i++)
+        if (!has_loop(*list, more.items[i]))
+            ARENA_PUSH(p->schedule->graph->arena, list->items, list->count, more.items[i]);
+}
+
+static bool same_size(const struct image *a, const struct image *b) {
+    return a->width == b->width && a->height == b->height;
+}
+
+static void note_read(struct demand *demand, const struct stage *reader, bool open,
+                      const struct expr *read, const struct access *access) {
+    if (!access->by_rows) {
+        demand->gathered_by = reader->image->name;
+        return;
+    }
+    demand->by_open_stage |= open;
+    demand->moved |=
+        !read_is_here(read) || reader->form == FORM_RUNNING_SUM ||
+        (open ? read->border.rule != BORDER_CLAMP : !same_size(read->image, reader->image));
+    demand->out_of_order |= access->y.scale <= 0;
+    if (!demand->read)
+        demand->rows = access->y;
+    demand->read = true;
+    demand->rows_differ |= !linear_in_step(&demand->rows, &access->y);
+    demand->rows.least = MIN(demand->rows.least, access->y.least);
+    demand->rows.most = MAX(demand->rows.most, access->y.most);
+}
+
+static void note_reads(const struct placer *p, const struct stage *stage, struct loop_list hosts) {
+    bool open = false;
+    for (int i = 0; i < hosts.count; i++)
+        open |= placed(hosts.items[i])->open;
+    struct expr_list reads = stage_reads(p->schedule, stage);
+    for (int i = 0; i < reads.count; i++) {
+        const struct expr *read = reads.items[i];
+        struct access access = access_of(p->schedule->graph, read);
+        if (read->image == stage->image)
+            continue;
+        note_read(&p->demands[read->image->id], stage, open, read, &access);
+        add_loops(p, &p->demands[read->image->id].hosts, hosts);
+    }
+    const struct image *source = stage_whole_source(stage);
+    if (source) {
+        p->demands[source->id].gathered_by = stage->image->name;
+        add_loops(p, &p->demands[source->id].hosts, hosts);
+    }
+}
+
+/* Inlining */
+
+/* Whether the formula, computed outside the image, gives the image's nearest pixel. */
+static bool commutes_with_clamp(const struct schedule *schedule, const struct stage *stage) {
+    struct expr_list nodes =
+        list_nodes(schedule->graph, stage->values, stage->value_count, USES_X | USES_Y);
+    for (int i = 0; i < nodes.count; i++) {
+        const struct expr *e = nodes.items[i];
+        if (e->op == OP_READ &&
+            (!read_is_here(e) || e->border.rule != BORDER_CLAMP ||
+             !same_size(e->image, stage->image) || stage_of(schedule, e->image)->open_y))
+            return false;
+    }
+    return !stage_uses_coordinate(schedule, stage, USES_X | USES_Y);
+}
+
+static bool has_directives(const struct placer *p, const struct image *image) {
+    const struct directives *told = &image->directives;
+    return told->placement != PLACE_AUTO || told->sibling || told->lanes || told->tile_width ||
+           told->serial || p->named[image->id];
+}
+
+/* Returns why the stage is inlined, or NULL. */
+static const char *try_inline(const struct placer *p, const struct stage *stage) {
+    const struct demand *demand = &p->demands[stage->image->id];
+    struct graph *graph = p->schedule->graph;
+    if (stage->form != FORM_FORMULA || stage->sink || stage->open_y || demand->moved ||
+        demand->gathered_by || has_directives(p, stage->image) ||
+        (demand->by_open_stage && !commutes_with_clamp(p->schedule, stage)))
+        return NULL;
+    if (demand->hosts.count > 1 && work_of(graph, stage->values, stage->value_count) >
+                                       (int64_t)CHEAP_WORK * stage->value_count)
+        return NULL;
+    int64_t size = code_size_of(graph, stage->values, stage->value_count);
+    for (int i = 0; i < demand->hosts.count; i++)
+        if (demand->hosts.items[i]->code_size + size > LARGEST_LOOP)
+            return NULL;
+    for (int i = 0; i < demand->hosts.count; i++)
+        demand->hosts.items[i]->code_size += size;
+    return demand->hosts.count > 1 ? "it costs less to compute again than to store"
+                                   : "one loop reads it, each pixel in place";
+}
+
+/* Rings and frames */
+
+static struct loop *common_group(struct loop_list hosts) {
+    struct loop *group = hosts.count ? placed(hosts.items[0])->group : NULL;
+    for (int i = 1; i < hosts.count; i++)
+        if (placed(hosts.items[i])->group != group)
+            return NULL;
+    return group;
+}
+
+static void choose_home(const struct placer *p, struct stage *stage) {
+    const struct demand *demand = &p->demands[stage->image->id];
+    const struct directives *told = &stage->image->directives;
+    struct arena *arena = p->schedule->graph->arena;
+    stage->home = HOME_FRAME;
+    if (stage->sink) {
+        stage->why = "it is an output";
+    } else if (stage->form == FORM_COMPONENTS) {
+        stage->why = "a component may reach anywhere";
+    } else if (told->placement == PLACE_ROOT) {
+        stage->why = "as told";
+    } else if (told->placement == PLACE_AT) {
+        stage->home = HOME_RING;
+        stage->why = arena_printf(arena, "as told, in the tiles of '%s'", told->consumer->name);
+    } else if (stage->open_y) {
+        stage->home = HOME_RING;
+        stage->why = stage->form == FORM_RUNNING_SUM
+                         ? "each row adds one row of its window and drops another"
+                         : "neighbouring windows share these terms";
+    } else if (demand->gathered_by) {
+        stage->why = arena_printf(arena, "'%s' may read any of its pixels", demand->gathered_by);
+    } else if (demand->out_of_order || demand->rows_differ) {
+        stage->why = "its rows are not read in one order";
+    } else if (!common_group(demand->hosts)) {
+        stage->why = "several groups read it";
+    } else {
+        stage->home = HOME_RING;
+        stage->why = stage->form != FORM_FORMULA       ? "it has a loop of its own"
+                     : demand->moved                   ? "neighbouring pixels share its values"
+                     : has_directives(p, stage->image) ? "its schedule gives it a loop"
+                                                       : "it is too costly to compute again";
+    }
+}
+
+/* Siblings */
+
+static bool feeds(struct placer *p, struct loop_list loops, const struct loop *target) {
+    for (int i = 0; i < loops.count; i++) {
+        struct placed_loop *loop = placed(loops.items[i]);
+        if (loop->visit == p->visit)
+            continue;
+        loop->visit = p->visit;
+        if (&loop->loop == target || feeds(p, loop->readers, target))
+            return true;
+    }
+    return false;
+}
+
+static bool is_read_by(struct placer *p, const struct stage *stage, const struct loop *target) {
+    p->visit++;
+    return feeds(p, p->demands[stage->image->id].hosts, target);
+}
+
+static bool are_siblings(const struct image *a, const struct image *b, int steps) {
+    for (const struct image *from_a = a; from_a && steps-- > 0;
+         from_a = from_a->directives.sibling) {
+        const struct image *from_b = b;
+        for (int left = steps + 1; from_b && left > 0; left--, from_b = from_b->directives.sibling)
+            if (from_a == from_b)
+                return true;
+    }
+    return false;
+}
+
+static bool join_as_told(struct placer *p, struct stage *stage) {
+    const struct schedule *schedule = p->schedule;
+    const struct image *image = stage->image;
+    const struct image *sibling = image->directives.sibling;
+    if (sibling && (sibling->kind != IMAGE_STAGE || sibling->directives.placement == PLACE_INLINE))
+        return refuse_directive(schedule, stage, "'%s' has no loop to share", sibling->name);
+    for (int i = stage->place + 1; (sibling || p->named[image->id]) && i < schedule->order_count;
+         i++) {
+        struct stage *other = schedule->order[i];
+        if (!other->loop || !are_siblings(image, other->image, schedule->stage_count))
+            continue;
+        const struct stage *told = sibling ? stage : other;
+        if (!same_size(image, other->image))
+            return refuse_directive(schedule, told, "'%s' is %dx%d and '%s' is %dx%d", image->name,
+                                    image->width, image->height, other->image->name,
+                                    other->image->width, other->image->height);
+        if (is_read_by(p, stage, other->loop))
+            return refuse_directive(schedule, told,
+                                    "'%s' depends on '%s', so one loop cannot do both",
+                                    other->image->name, image->name);
+        stage->loop = other->loop;
+        break;
+    }
+    return true;
+}
+
+static bool fuses_well(const struct placer *p, const struct stage *stage, bool flat, int64_t size,
+                       struct loop *loop) {
+    const struct stage *first = loop->stages[0];
+    const struct demand *mine = &p->demands[stage->image->id], *theirs = &placed(loop)->demand;
+    if (first->form != stage->form || first->home != stage->home || !first->sink != !stage->sink ||
+        first->open_y != stage->open_y || !same_size(first->image, stage->image) ||
+        first->window_first != stage->window_first || first->window_last != stage->window_last ||
+        placed(loop)->flat != flat || (flat && first->image->channels != stage->image->channels) ||
+        has_directives(p, first->image) || loop->code_size + size > LARGEST_LOOP ||
+        placed(loop)->readers.count != mine->hosts.count)
+        return false;
+    for (int i = 0; i < mine->hosts.count; i++)
+        if (!has_loop(placed(loop)->readers, mine->hosts.items[i]))
+            return false;
+    return stage->home == HOME_FRAME ||
+           (!mine->rows_differ && !theirs->rows_differ &&
+            linear_in_step(&mine->rows, &theirs->rows) && mine->rows.least == theirs->rows.least &&
+            mine->rows.most == theirs->rows.most);
+}
+
+static void find_loop(struct placer *p, struct stage *stage, int64_t size) {
+    struct arena *arena = p->schedule->graph->arena;
+    bool flat = stage_is_flat(p->schedule, stage);
+    bool shares = (stage->form == FORM_FORMULA || stage->form == FORM_RUNNING_SUM) &&
+                  !has_directives(p, stage->image);
+    for (int i = 0; shares && !stage->loop && i < p->loops.count; i++)
+        if (fuses_well(p, stage, flat, size, p->loops.items[i]))
+            stage->loop = p->loops.items[i];
+    if (stage->loop)
+        return;
+    struct placed_loop *loop = ARENA_NEW(arena, struct placed_loop, 1);
+    loop->demand = p->demands[stage->image->id];
+    loop->open = stage->open_y;
+    loop->flat = flat;
+    stage->loop = &loop->loop;
+    ARENA_PUSH(arena, p->loops.items, p->loops.count, stage->loop);
+}
+
+static bool merge_directives(const struct placer *p, const struct stage *stage) {
+    const struct directives *told = &stage->image->directives;
+    struct directives *all = &stage->loop->directives;
+    if (stage->form == FORM_COMPONENTS && (told->placement == PLACE_AT || told->sibling ||
+                                           told->lanes || told->tile_width || told->serial))
+        return refuse_directive(p->schedule, stage, "components are found in a frame of their own");
+    if (told->lanes && all->lanes && told->lanes != all->lanes)
+        return refuse_directive(p->schedule, stage, "it shares a loop that has vectorize(%d)",
+                                all->lanes);
+    all->lanes = MAX(all->lanes, told->lanes);
+    all->serial |= told->serial;
+    if (!all->tile_width) {
+        all->tile_width = told->tile_width;
+        all->tile_height = told->tile_height;
+    }
+    return true;
+}
+
+static bool enter_loop(struct placer *p, struct stage *stage, int64_t size) {
+    struct loop *loop = stage->loop;
+    ARENA_PUSH(p->schedule->graph->arena, loop->stages, loop->stage_count, stage);
+    add_loops(p, &placed(loop)->readers, p->demands[stage->image->id].hosts);
+    loop->code_size += size;
+    loop->root |= stage->home == HOME_FRAME;
+    placed(loop)->group = loop->root ? loop : common_group(placed(loop)->readers);
+    for (int i = 0; loop->root && i < loop->stage_count; i++) {
+        struct stage *member = loop->stages[i];
+        if (member->image->directives.placement == PLACE_AT && !member->sink)
+            return refuse_directive(p->schedule, member,
+                                    "it shares a loop that fills whole frames");
+        if (member->home != HOME_FRAME)
+            member->why = "it shares a loop that fills whole frames";
+        member->home = HOME_FRAME;
+    }
+    return merge_directives(p, stage);
+}
+
+static bool check_consumer(struct placer *p, const struct stage *stage) {
+    const struct directives *told = &stage->image->directives;
+    if (told->placement != PLACE_AT)
+        return true;
+    const struct stage *consumer = stage_of(p->schedule, told->consumer);
+    if (consumer->place < 0) /* it is inlined, or no wanted output needs it */
+        return true;
+    if (!consumer->loop || !is_read_by(p, stage, consumer->loop))
+        return refuse_directive(p->schedule, stage, "'%s' does not read it", told->consumer->name);
+    return true;
+}
+
+static bool place_stage(struct placer *p, struct stage *stage) {
+    stage->why = try_inline(p, stage);
+    if (stage->why) {
+        stage->home = HOME_INLINE;
+        note_reads(p, stage, p->demands[stage->image->id].hosts);
+        return true;
+    }
+    choose_home(p, stage);
+    if (!check_consumer(p, stage) || (stage->form == FORM_FORMULA && !join_as_told(p, stage)))
+        return false;
+    int64_t size = code_size_of(p->schedule->graph, stage->values, stage->value_count);
+    find_loop(p, stage, size);
+    note_reads(p, stage, (struct loop_list){ &stage->loop, 1 });
+    return enter_loop(p, stage, size);
+}
+
+bool place_stages(struct schedule *schedule) {
+    struct arena *arena = schedule->graph->arena;
+    struct placer p = { .schedule = schedule,
+                        .demands = ARENA_NEW(arena, struct demand, schedule->stage_count),
+                        .named = ARENA_NEW(arena, bool, schedule->stage_count) };
+    for (int i = 0; i < schedule->order_count; i++) {
+        const struct directives *told = &schedule->order[i]->image->directives;
+        if (told->sibling)
+            p.named[told->sibling->id] = true;
+        if (told->placement == PLACE_AT)
+            p.named[told->consumer->id] = true;
+    }
+    for (int i = schedule->order_count - 1; i >= 0; i--)
+        if (schedule->order[i]->form != FORM_SOURCE && !place_stage(&p, schedule->order[i]))
+            return false;
+    return true;
+}

@@ -1,0 +1,158 @@
+#include "compiler/schedule/rewrite.h"
+
+#include "runtime/base/util.h"
+
+struct expr_entry {
+    const struct expr *key;
+    const void *value;
+};
+
+static struct expr_entry *find_entry(const struct expr_map *map, const struct expr *key) {
+    size_t at = (size_t)key->id * 40503U;
+    for (;; at++) {
+        struct expr_entry *entry = &map->entries[at & (map->capacity - 1)];
+        if (!entry->key || entry->key == key)
+            return entry;
+    }
+}
+
+const void *expr_map_get(const struct expr_map *map, const struct expr *key) {
+    return map->count ? find_entry(map, key)->value : NULL;
+}
+
+void expr_map_put(struct arena *arena, struct expr_map *map, const struct expr *key,
+                  const void *value) {
+    if (2 * map->count >= map->capacity) {
+        struct expr_map larger = { .count = map->count, .capacity = MAX(16, 4 * map->capacity) };
+        larger.entries = ARENA_NEW(arena, struct expr_entry, larger.capacity);
+        for (size_t i = 0; i < map->capacity; i++)
+            if (map->entries[i].key)
+                *find_entry(&larger, map->entries[i].key) = map->entries[i];
+        *map = larger;
+    }
+    struct expr_entry *entry = find_entry(map, key);
+    map->count += !entry->key;
+    *entry = (struct expr_entry){ key, value };
+}
+
+static void add_nodes(struct arena *arena, struct expr_list *list, struct expr_map *seen,
+                      const struct expr *e, uint32_t uses) {
+    if ((uses && !(e->uses & uses)) || expr_map_get(seen, e))
+        return;
+    expr_map_put(arena, seen, e, e);
+    for (int i = 0; i < op_info[e->op].arity; i++)
+        add_nodes(arena, list, seen, e->args[i], uses);
+    ARENA_PUSH(arena, list->items, list->count, e);
+}
+
+struct expr_list list_nodes(struct graph *graph, const struct expr *const *roots, int count,
+                            uint32_t uses) {
+    struct expr_list list = { 0 };
+    struct expr_map seen = { 0 };
+    for (int i = 0; i < count; i++)
+        add_nodes(graph->arena, &list, &seen, roots[i], uses);
+    return list;
+}
+
+/* An index that is a sum of coordinates is free, so only nodes that touch pixels or tables count.
+ */
+static int64_t cost_of(struct graph *graph, const struct expr *const *roots, int count,
+                       bool repeat) {
+    struct expr_list nodes = list_nodes(graph, roots, count, 0);
+    double terms[MAX_WINDOW_VARS] = { 0 }, cost = 0;
+    for (int i = 0; i < nodes.count; i++) {
+        const struct expr *e = nodes.items[i];
+        if (is_window(e))
+            terms[e->index] = MAX(terms[e->index], (double)window_terms(e));
+    }
+    for (int i = 0; i < nodes.count; i++) {
+        const struct expr *e = nodes.items[i];
+        bool offset = !e->is_float && (e->op <= OP_UNIFORM || e->op == OP_ADD);
+        if (!(e->uses & (USES_READ | USES_TABLE)) && (offset || !(e->uses & USES_X)))
+            continue;
+        double times = repeat && is_window(e) ? (double)window_terms(e) : 1;
+        for (int v = 0; repeat && v < MAX_WINDOW_VARS; v++)
+            times *= e->uses >> v & 1 ? MAX(terms[v], 1) : 1;
+        cost += times * op_info[e->op].cost;
+    }
+    return (int64_t)MIN(cost, 1e12);
+}
+
+int64_t work_of(struct graph *graph, const struct expr *const *roots, int count) {
+    return cost_of(graph, roots, count, true);
+}
+
+int64_t code_size_of(struct graph *graph, const struct expr *const *roots, int count) {
+    return cost_of(graph, roots, count, false);
+}
+
+const struct expr *rewrite(struct rewriter *rewriter, const struct expr *e) {
+    if (!(e->uses & rewriter->uses))
+        return e;
+    const struct expr *result = expr_map_get(&rewriter->done, e);
+    if (result)
+        return result;
+    result = rewriter->before ? rewriter->before(rewriter, e) : NULL;
+    if (!result) {
+        const struct expr *args[3] = { 0 };
+        bool changed = false;
+        for (int i = 0; i < op_info[e->op].arity; i++) {
+            args[i] = rewrite(rewriter, e->args[i]);
+            changed |= args[i] != e->args[i];
+        }
+        result = changed ? expr_rebuild(rewriter->graph, e, args) : e;
+        if (rewriter->after)
+            result = rewriter->after(rewriter, result);
+    }
+    expr_map_put(rewriter->graph->arena, &rewriter->done, e, result);
+    return result;
+}
+
+void rewrite_all(struct rewriter *rewriter, const struct expr **values, int count) {
+    for (int i = 0; i < count; i++)
+        values[i] = rewrite(rewriter, values[i]);
+}
+
+static uint32_t replacement_uses(const struct substitution *with) {
+    uint32_t uses = (with->x ? with->x->uses : 0) | (with->y ? with->y->uses : 0);
+    for (int v = 0; v < MAX_WINDOW_VARS; v++)
+        uses |= with->vars[v] ? with->vars[v]->uses : 0;
+    return uses;
+}
+
+static const struct expr *substitute_window(struct graph *graph, const struct expr *e,
+                                            const struct substitution *with) {
+    uint32_t taken = replacement_uses(with) & USES_VARS;
+    bool captures = taken >> e->index & 1;
+    if (!captures && !with->vars[e->index])
+        return NULL;
+    int index = captures ? __builtin_ctz(~((taken | e->uses) & USES_VARS)) : e->index;
+    if (index == MAX_WINDOW_VARS) {
+        graph->overflowed = true;
+        return e;
+    }
+    struct substitution inner = *with;
+    const struct expr *var = expr_var(graph, index, e->first, e->last);
+    inner.vars[e->index] = captures ? var : NULL;
+    return expr_window(graph, e->op, var, substitute(graph, e->args[0], &inner));
+}
+
+static const struct expr *substitute_node(struct rewriter *rewriter, const struct expr *e) {
+    const struct substitution *with = rewriter->context;
+    if (is_window(e))
+        return substitute_window(rewriter->graph, e, with);
+    if (e->op == OP_VAR)
+        return with->vars[e->index];
+    return e->op == OP_X ? with->x : e->op == OP_Y ? with->y : NULL;
+}
+
+const struct expr *substitute(struct graph *graph, const struct expr *e,
+                              const struct substitution *with) {
+    struct rewriter rewriter = { .graph = graph,
+                                 .uses = (with->x ? USES_X : 0) | (with->y ? USES_Y : 0),
+                                 .before = substitute_node,
+                                 .context = (void *)with };
+    for (int v = 0; v < MAX_WINDOW_VARS; v++)
+        rewriter.uses |= with->vars[v] ? 1U << v : 0;
+    return rewrite(&rewriter, e);
+}

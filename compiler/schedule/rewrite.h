@@ -1,0 +1,65 @@
+/* Walking and rewriting expressions, visiting each shared node once. */
+#ifndef KILN_SCHEDULE_REWRITE_H
+#define KILN_SCHEDULE_REWRITE_H
+
+#include "compiler/ir/shorthand.h"
+
+/* From expressions to anything but NULL. A zeroed map is empty. */
+struct expr_map {
+    struct expr_entry *entries;
+    size_t count, capacity;
+};
+
+const void *expr_map_get(const struct expr_map *map, const struct expr *key);
+void expr_map_put(struct arena *arena, struct expr_map *map, const struct expr *key,
+                  const void *value);
+
+struct expr_list {
+    const struct expr **items;
+    int count;
+};
+
+/* Every node under the roots that uses any of `uses` (0 for all), arguments first. */
+struct expr_list list_nodes(struct graph *graph, const struct expr *const *roots, int count,
+                            uint32_t uses);
+
+/* Roughly the instructions for one vector: windows count for each of their terms, or once. */
+int64_t work_of(struct graph *graph, const struct expr *const *roots, int count);
+int64_t code_size_of(struct graph *graph, const struct expr *const *roots, int count);
+
+struct rewriter {
+    struct graph *graph;
+    uint32_t uses; /* nodes that use none of these are kept */
+    /* Each may be NULL. `before` may replace a node whole, and otherwise returns NULL. */
+    const struct expr *(*before)(struct rewriter *rewriter, const struct expr *e);
+    const struct expr *(*after)(struct rewriter *rewriter, const struct expr *e);
+    void *context;
+    struct expr_map done;
+};
+
+const struct expr *rewrite(struct rewriter *rewriter, const struct expr *e);
+void rewrite_all(struct rewriter *rewriter, const struct expr **values, int count);
+
+/* What to put for x, y and window variables; NULL keeps one. */
+struct substitution {
+    const struct expr *x, *y, *vars[MAX_WINDOW_VARS];
+};
+
+/* Renames the windows that would capture a replacement. Sets graph->overflowed if it cannot. */
+const struct expr *substitute(struct graph *graph, const struct expr *e,
+                              const struct substitution *with);
+
+static inline bool is_window(const struct expr *e) {
+    return e->op >= OP_SUM;
+}
+
+static inline int64_t window_terms(const struct expr *e) {
+    return (int64_t)e->last - e->first + 1;
+}
+
+/* The operation that joins a window's terms. */
+static inline enum op window_fold(enum op window) {
+    return window == OP_SUM ? OP_ADD : window == OP_MINIMUM ? OP_MIN : OP_MAX;
+}
+
+#endif

@@ -1,0 +1,293 @@
+/* Makes windows cheap. Every rewrite here keeps the order of float operations.
+ *
+ * A term that only moves with a window's variables is computed once, in a stage of its own; that
+ * is what separates sum(i: sum(j: ...)). A tall integer sum becomes a running one, a wide integer
+ * window becomes windows of windows, and a small window is unrolled. */
+#include <string.h>
+
+#include "compiler/schedule/schedule.h"
+#include "runtime/base/util.h"
+
+enum {
+    STORING_COST = 8, /* instructions that a stage must save to be worth its ring */
+    SHORTEST_RUNNING_SUM = 5,
+    SHORTEST_SPLIT = 11,
+    UNROLLED_SIZE = 800,
+};
+
+struct separator {
+    struct schedule *schedule;
+    const struct image *owner; /* gives new stages their names and sizes */
+    int made;
+    struct expr_map *stored; /* from a formula to a read of the stage that has it */
+    struct expr_list found;
+};
+
+static void separate(struct separator *s, const struct expr **values, int count, bool may_run);
+
+/* Shared terms */
+
+static bool same_steps(const struct linear *a, const struct linear *b, uint32_t vars) {
+    for (int v = 0; v < MAX_WINDOW_VARS; v++)
+        if (vars >> v & 1 && a->steps[v] != b->steps[v])
+            return false;
+    return true;
+}
+
+/* Whether x, y and the variables `vars` reach `e` only as one shift of all its reads. */
+static bool only_shifts(struct graph *graph, const struct expr *e, uint32_t vars,
+                        struct access *shift, struct expr_map *seen) {
+    if (!(e->uses & (vars | USES_X | USES_Y | USES_READ)) || expr_map_get(seen, e))
+        return true;
+    if (e->op == OP_READ) {
+        struct access access = access_of(graph, e);
+        if (!access.by_rows || !linear_is_shift(&access.x) || !linear_is_shift(&access.y))
+            return false;
+        if (!shift->by_rows)
+            *shift = access;
+        return same_steps(&access.x, &shift->x, vars) && same_steps(&access.y, &shift->y, vars);
+    }
+    if (!op_info[e->op].arity || (is_window(e) && vars >> e->index & 1))
+        return false;
+    for (int i = 0; i < op_info[e->op].arity; i++)
+        if (!only_shifts(graph, e->args[i], vars, shift, seen))
+            return false;
+    expr_map_put(graph->arena, seen, e, e);
+    return true;
+}
+
+/* `e` is `formula` at (x, y). */
+struct shifted {
+    const struct expr *formula, *x, *y;
+};
+
+static bool is_near(struct graph *graph, const struct shifted *term, struct image *any) {
+    struct access access = access_of(
+        graph, expr_read(graph, any, 0, term->x, term->y, (struct border){ .rule = BORDER_CLAMP }));
+    return access.by_rows && linear_is_shift(&access.x) && linear_is_shift(&access.y);
+}
+
+static bool find_shift(const struct separator *s, const struct expr *e, struct shifted *term) {
+    struct graph *g = s->schedule->graph;
+    uint32_t vars = e->uses & USES_VARS;
+    struct access shift = { 0 };
+    if (!vars || e->op == OP_READ || !only_shifts(g, e, vars, &shift, &(struct expr_map){ 0 }) ||
+        (vars & ~(shift.x.var_bits | shift.y.var_bits)))
+        return false;
+    struct substitution anchor = { 0 };
+    double terms = 1;
+    for (int v = 0; v < MAX_WINDOW_VARS; v++) {
+        if (!(vars >> v & 1))
+            continue;
+        const struct expr *var = shift.x.steps[v] ? shift.x.vars[v] : shift.y.vars[v];
+        anchor.vars[v] = expr_int(g, clamp_int(0, var->first, var->last));
+        terms *= (double)window_terms(var);
+    }
+    term->formula = substitute(g, e, &anchor);
+    if ((terms - 1) * (double)(work_of(g, &term->formula, 1) - 1) < STORING_COST)
+        return false;
+    const struct expr *dx = linear_var_terms(g, &shift.x, vars);
+    const struct expr *dy = linear_var_terms(g, &shift.y, vars);
+    term->x = plus(g, expr_x(g), minus(g, dx, substitute(g, dx, &anchor)));
+    term->y = plus(g, expr_y(g), minus(g, dy, substitute(g, dy, &anchor)));
+    return is_near(g, term, s->schedule->stages[0]->image);
+}
+
+/* The read of a window that folds one read along one axis, or NULL. */
+static const struct expr *line_read(struct graph *graph, const struct expr *e,
+                                    struct access *access) {
+    if (!is_window(e) || e->is_float || e->uses & USES_VARS || e->args[0]->op != OP_READ)
+        return NULL;
+    *access = access_of(graph, e->args[0]);
+    bool line = access->by_rows && linear_is_shift(&access->x) && linear_is_shift(&access->y) &&
+                !access->x.var_bits != !access->y.var_bits;
+    return line ? e->args[0] : NULL;
+}
+
+static bool can_run(struct graph *graph, const struct expr *e) {
+    struct access access;
+    return e->op == OP_SUM && window_terms(e) >= SHORTEST_RUNNING_SUM &&
+           line_read(graph, e, &access) && access.y.steps[e->index] == 1 &&
+           access.y.most - access.y.least < 4000 && access.y.least > -4000;
+}
+
+static bool wants_stage(const struct separator *s, const struct expr *e, struct shifted *term) {
+    struct graph *g = s->schedule->graph;
+    *term = (struct shifted){ e, expr_x(g), expr_y(g) };
+    return can_run(g, e) || find_shift(s, e, term);
+}
+
+static const struct expr *note_term(struct rewriter *rewriter, const struct expr *e) {
+    struct separator *s = rewriter->context;
+    struct shifted term;
+    if (!wants_stage(s, e, &term))
+        return NULL;
+    ARENA_PUSH(rewriter->graph->arena, s->found.items, s->found.count, term.formula);
+    return e;
+}
+
+static const struct expr *read_term(struct rewriter *rewriter, const struct expr *e) {
+    const struct separator *s = rewriter->context;
+    struct shifted term;
+    if (!wants_stage(s, e, &term))
+        return NULL;
+    const struct expr *read = expr_map_get(s->stored, term.formula);
+    return expr_rebuild(rewriter->graph, read, (const struct expr *[3]){ term.x, term.y });
+}
+
+/* Running sums */
+
+static bool all_run_together(struct graph *graph, const struct expr *const *values, int count) {
+    for (int c = 0; c < count; c++)
+        if (!can_run(graph, values[c]) ||
+            values[c]->args[0]->args[1] != values[0]->args[0]->args[1])
+            return false;
+    return true;
+}
+
+static void make_running(struct graph *g, struct stage *stage) {
+    struct linear rows = access_of(g, stage->values[0]->args[0]).y;
+    stage->form = FORM_RUNNING_SUM;
+    stage->window_first = (int32_t)rows.least;
+    stage->window_last = (int32_t)rows.most;
+    for (int c = 0; c < stage->value_count; c++) {
+        const struct expr *read = stage->values[c]->args[0], *ends[2];
+        for (int end = 0; end < 2; end++) {
+            const struct expr *y =
+                with_number(g, OP_ADD, expr_y(g), end ? rows.most : rows.least - 1);
+            ends[end] = expr_rebuild(g, read, (const struct expr *[3]){ read->args[0], y });
+        }
+        const struct expr *previous =
+            expr_read(g, stage->image, c, expr_x(g), with_number(g, OP_SUB, expr_y(g), 1),
+                      (struct border){ .rule = BORDER_CLAMP });
+        stage->values[c] = minus(g, plus(g, previous, ends[1]), ends[0]);
+    }
+}
+
+static void store_terms(struct separator *s, const struct expr *const *formulas, int count) {
+    struct graph *g = s->schedule->graph;
+    const struct expr *values[KILN_MAX_CHANNELS];
+    memcpy((void *)values, (const void *)formulas, count * sizeof *formulas);
+    separate(s, values, count, true);
+    bool running = all_run_together(g, values, count);
+    const char *name =
+        arena_printf(g->arena, "%s.%s%d", s->owner->name, running ? "columns" : "part", ++s->made);
+    struct stage *stage = schedule_add_stage(s->schedule, name, s->owner, values, count);
+    stage->open_x = stage->open_y = true;
+    if (running)
+        make_running(g, stage);
+    for (int c = 0; c < count; c++)
+        expr_map_put(g->arena, s->stored, formulas[c], read_here(g, stage->image, c));
+}
+
+/* The k-th terms of all channels make one stage where they can, so that it can stay interleaved. */
+static bool store_as_channels(struct separator *s, const struct expr_list *found, int count,
+                              int k) {
+    const struct expr *formulas[KILN_MAX_CHANNELS];
+    for (int c = 0; c < count; c++) {
+        if (found[c].count != found[0].count)
+            return false;
+        formulas[c] = found[c].items[k];
+        if (expr_map_get(s->stored, formulas[c]) ||
+            formulas[c]->is_float != formulas[0]->is_float || (c && formulas[c] == formulas[0]))
+            return false;
+    }
+    store_terms(s, formulas, count);
+    return true;
+}
+
+static void store_shared_terms(struct separator *s, const struct expr **values, int count) {
+    struct graph *g = s->schedule->graph;
+    struct rewriter finder = { .graph = g, .uses = USES_READ, .before = note_term, .context = s };
+    struct expr_list found[KILN_MAX_CHANNELS];
+    for (int c = 0; c < count; c++) {
+        s->found = (struct expr_list){ 0 };
+        finder.done = (struct expr_map){ 0 };
+        rewrite(&finder, values[c]);
+        found[c] = s->found;
+    }
+    for (int c = 0; c < count; c++)
+        for (int k = 0; k < found[c].count; k++)
+            if (!expr_map_get(s->stored, found[c].items[k]) &&
+                (c || !store_as_channels(s, found, count, k)))
+                store_terms(s, &found[c].items[k], 1);
+    struct rewriter reader = { .graph = g, .uses = USES_READ, .before = read_term, .context = s };
+    rewrite_all(&reader, values, count);
+}
+
+/* Wide windows */
+
+static int64_t best_part_length(int64_t terms) {
+    int64_t best = 0, least_cost = INT64_MAX;
+    for (int64_t length = 8; length >= 3; length--) {
+        int64_t parts = terms / length;
+        int64_t cost = length + terms % length + (parts <= 10 ? parts : 10 + parts / 8);
+        if (cost < least_cost) {
+            best = length;
+            least_cost = cost;
+        }
+    }
+    return best;
+}
+
+/* The inner windows overlap from pixel to pixel, so they become a stage in the next round. */
+static const struct expr *split_window(struct rewriter *rewriter, const struct expr *e) {
+    struct graph *g = rewriter->graph;
+    struct access access;
+    const struct expr *read = line_read(g, e, &access);
+    if (!read || window_terms(e) < SHORTEST_SPLIT || can_run(g, e))
+        return e;
+    int64_t length = best_part_length(window_terms(e)), parts = window_terms(e) / length;
+    const struct expr *part = expr_var(g, e->index, 0, (int32_t)parts - 1);
+    const struct expr *within = expr_var(g, !e->index, 0, (int32_t)length - 1);
+    struct substitution at = { 0 };
+    at.vars[e->index] =
+        plus(g, with_number(g, OP_MUL, part, length), with_number(g, OP_ADD, within, e->first));
+    const struct expr *result =
+        expr_window(g, e->op, part, expr_window(g, e->op, within, substitute(g, read, &at)));
+    for (int64_t rest = e->first + parts * length; rest <= e->last; rest++) {
+        at.vars[e->index] = expr_int(g, rest);
+        result = expr_binary(g, window_fold(e->op), result, substitute(g, read, &at));
+    }
+    return result;
+}
+
+static const struct expr *unroll_window(struct rewriter *rewriter, const struct expr *e) {
+    struct graph *g = rewriter->graph;
+    if (!is_window(e) || window_terms(e) * (code_size_of(g, e->args, 1) + 1) > UNROLLED_SIZE)
+        return e;
+    const struct expr *result = NULL;
+    struct substitution at = { 0 };
+    for (int64_t i = e->first; i <= e->last; i++) {
+        at.vars[e->index] = expr_int(g, i);
+        const struct expr *term = substitute(g, e->args[0], &at);
+        result = result ? expr_binary(g, window_fold(e->op), result, term) : term;
+    }
+    return expr_assume(g, result, e->range);
+}
+
+static void separate(struct separator *s, const struct expr **values, int count, bool may_run) {
+    struct graph *g = s->schedule->graph;
+    for (bool changed = true; changed;) {
+        if (may_run && all_run_together(g, values, count))
+            return;
+        const struct expr *before[KILN_MAX_CHANNELS];
+        memcpy((void *)before, (const void *)values, count * sizeof *values);
+        store_shared_terms(s, values, count);
+        struct rewriter splitter = { .graph = g, .uses = USES_READ, .after = split_window };
+        rewrite_all(&splitter, values, count);
+        changed = memcmp((void *)before, (const void *)values, count * sizeof *values) != 0;
+    }
+    struct rewriter unroller = { .graph = g, .uses = UINT32_MAX, .after = unroll_window };
+    rewrite_all(&unroller, values, count);
+}
+
+bool separate_windows(struct schedule *schedule) {
+    struct expr_map stored = { 0 };
+    for (int i = 0; i < schedule->order_count; i++) {
+        struct stage *stage = schedule->order[i];
+        struct separator s = { .schedule = schedule, .owner = stage->image, .stored = &stored };
+        separate(&s, stage->values, stage->value_count, false);
+    }
+    return true;
+}
