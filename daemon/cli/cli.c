@@ -30,3 +30,8 @@ struct kiln_pipeline *cli_load(const struct options *options, struct kiln_error 
                                             .setting_count = options->setting_count },
                      err);
 }
+
+size_t cli_name_length(const char *word) {
+    size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return word[length] == '=' ? length : 0;
+}

@@ -58,6 +58,9 @@ struct kiln_engine *cli_engine(const struct options *options, struct kiln_error 
 /* Loads the pipeline that the first argument names, with the settings. */
 struct kiln_pipeline *cli_load(const struct options *options, struct kiln_error *err);
 
+/* The length of NAME in NAME=PATH; 0 for a plain path. */
+size_t cli_name_length(const char *word);
+
 /* Prints each line as a warning, on stderr. NULL and "" print nothing. */
 void cli_warn(const char *lines);
 

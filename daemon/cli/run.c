@@ -25,15 +25,9 @@ static bool name_outputs(const struct runner *runner, struct kiln_error *err) {
     return false;
 }
 
-/* The length of NAME in NAME=PATH; 0 for a plain path. */
-static size_t name_length(const char *word) {
-    size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
-    return word[length] == '=' ? length : 0;
-}
-
 static bool assign_named(const struct runner *runner, const char *word, const char **paths,
                          struct kiln_error *err) {
-    size_t length = name_length(word);
+    size_t length = cli_name_length(word);
     for (int i = 0; i < runner->outputs.count; i++) {
         const char *name = runner->outputs.names[i];
         if (strlen(name) != length || memcmp(name, word, length) != 0)
@@ -52,7 +46,7 @@ static bool assign_paths(const struct runner *runner, struct words words, const 
                          struct kiln_error *err) {
     int named = 0;
     for (int i = 0; i < words.count; i++)
-        if (name_length(words.items[i])) {
+        if (cli_name_length(words.items[i])) {
             if (!assign_named(runner, words.items[i], paths, err))
                 return false;
             named++;
@@ -63,7 +57,7 @@ static bool assign_paths(const struct runner *runner, struct words words, const 
         return name_outputs(runner, err);
     }
     for (int i = 0, output = 0; i < words.count; i++) {
-        if (name_length(words.items[i]))
+        if (cli_name_length(words.items[i]))
             continue;
         while (paths[output])
             output++;

@@ -80,21 +80,9 @@ bool sink_open(struct sink *sink, const char *path, struct kiln_error *err) {
 }
 
 struct kiln_format sink_preferred_format(const struct sink *sink, struct kiln_format input) {
-    struct kiln_format named = { 0 };
-    if (!sink->is_stream || sink->framing == FRAMING_MJPEG)
-        return named;
-    if (sink->framing == FRAMING_Y4M)
-        return format_is_yuv(input) ? framing_preferred_format(FRAMING_Y4M, input) : named;
-    const char *kind = extension(sink->path);
-    if (strcasecmp(kind, "yuv") == 0 && !format_is_yuv(input))
-        kind = "yuv420p";
-    if (!format_parse(kind, &named, &(struct kiln_error){ 0 }))
-        return format_is_yuv(input) || input.layout == KILN_BGR ? input : named;
-    if (format_is_yuv(named)) {
-        named.matrix = input.matrix;
-        named.full_range = input.full_range;
-    }
-    return named;
+    if (sink->framing == FRAMING_Y4M && format_is_yuv(input))
+        return framing_preferred_format(FRAMING_Y4M, input);
+    return picture_preferred_format(sink->path, input);
 }
 
 struct kiln_format sink_fallback_format(const struct sink *sink, struct kiln_format output) {

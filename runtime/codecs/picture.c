@@ -29,6 +29,16 @@ bool picture_recognize(const struct file_view *file) {
     return codec_of_contents(file) != NULL;
 }
 
+const char *picture_extension(const struct file_view *file) {
+    const struct codec *codec = codec_of_contents(file);
+    return codec == &jpeg_codec   ? ".jpg"
+           : codec == &png_codec  ? ".png"
+           : codec == &tiff_codec ? ".tif"
+           : codec == &pnm_codec  ? ".pnm"
+           : codec == &npy_codec  ? ".npy"
+                                  : NULL;
+}
+
 static bool profile_describes(const void *profile, size_t size, enum kiln_model model) {
     static const char spaces[][5] = { "", "GRAY", "RGB ", "CMYK" };
     return size >= 128 && memcmp((const char *)profile + 16, spaces[model], 4) == 0;
@@ -151,6 +161,22 @@ static const struct codec *codec_of_name(const char *name) {
 
 bool picture_name_is_raw(const char *name) {
     return codec_of_name(name) == &raw_codec;
+}
+
+struct kiln_format picture_preferred_format(const char *name, struct kiln_format input) {
+    struct kiln_format named = { 0 };
+    if (codec_of_name(name) != &raw_codec)
+        return named;
+    const char *kind = strrchr(name, '.') + 1;
+    if (strcasecmp(kind, "yuv") == 0 && !format_is_yuv(input))
+        kind = "yuv420p";
+    if (!format_parse(kind, &named, &(struct kiln_error){ 0 }))
+        return format_is_yuv(input) || input.layout == KILN_BGR ? input : named;
+    if (format_is_yuv(named)) {
+        named.matrix = input.matrix;
+        named.full_range = input.full_range;
+    }
+    return named;
 }
 
 /* A mosaic is stored as gray, and channels with no model as the kind that has so many. */

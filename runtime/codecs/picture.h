@@ -35,6 +35,9 @@ struct picture_header {
 /* Whether the contents begin like a file that picture_decode reads. */
 bool picture_recognize(const struct file_view *file);
 
+/* The usual extension for such contents, such as ".png", or NULL. */
+const char *picture_extension(const struct file_view *file);
+
 /* Reads only the header, so that memory can be reserved first. Refuses what passes the limit. */
 bool picture_probe(const struct file_view *file, const struct decode_options *options,
                    struct picture_header *header, struct kiln_error *err);
@@ -56,6 +59,9 @@ enum { DEFAULT_JPEG_QUALITY = 92 };
 
 /* The extension of `name` chooses the kind of file: those above, .raw and its like for bare
  * planes, and .csv or .json for blobs. */
+
+/* The format that a raw file's name asks for, given the input's; zero for the output's own. */
+struct kiln_format picture_preferred_format(const char *name, struct kiln_format input);
 
 /* Whether such a file can hold the shape; with NULL, only whether the extension is known. */
 bool picture_can_encode(const char *name, const struct kiln_shape *shape, struct kiln_error *err);
