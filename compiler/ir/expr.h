@@ -105,6 +105,7 @@ struct expr {
     int id;    /* counts from 0 in its graph; greater than its arguments' */
     int depth; /* of the longest chain of arguments */
     uint32_t uses;
+    uint32_t binds;     /* the variables of the windows in it */
     struct range range; /* a sum's holds its result, and not always its partial sums */
     bool assumed;       /* the range comes from expr_assume */
     const struct expr *args[3];
@@ -169,6 +170,10 @@ bool expr_try_fixed_value(struct graph *graph, const struct expr *e, union scala
  * sizes and tables, and takes small windows term by term. It is for proofs, never for code. */
 struct range expr_exact_range(struct graph *graph, const struct expr *e, int32_t width,
                               int32_t height);
+
+/* Calls `visit` once for each node of `e`. It may not start another walk or make a window. */
+void expr_visit(struct graph *graph, const struct expr *e,
+                void (*visit)(const struct expr *node, void *context), void *context);
 
 /* Appends `e` much as the language writes it. A long expression is cut short with "...". */
 void expr_print(const struct graph *graph, const struct expr *e, struct buffer *out);

@@ -54,10 +54,13 @@ static void analyse(struct graph *graph, struct expr *e) {
     for (int i = 0; i < 3 && e->args[i]; i++) {
         args[i] = e->args[i]->range;
         e->uses |= e->args[i]->uses;
+        e->binds |= e->args[i]->binds;
         e->depth = MAX(e->depth, e->args[i]->depth + 1);
     }
-    if (op_is_window(e->op))
+    if (op_is_window(e->op)) {
         e->uses &= ~(1u << e->index);
+        e->binds |= 1u << e->index;
+    }
     if (e->assumed || e->op < OP_ADD)
         return;
     bool overflowed = false;
@@ -85,4 +88,21 @@ const struct expr *node_intern(struct graph *graph, struct expr draft) {
     node->hash = hash;
     link_node(set, node);
     return &node->expr;
+}
+
+static void visit_once(struct graph *graph, const struct expr *e,
+                       void (*visit)(const struct expr *node, void *context), void *context) {
+    if (node_of(e)->stamp == graph->exprs->last_stamp)
+        return;
+    node_of(e)->stamp = graph->exprs->last_stamp;
+    graph->work++;
+    for (int i = 0; i < 3 && e->args[i]; i++)
+        visit_once(graph, e->args[i], visit, context);
+    visit(e, context);
+}
+
+void expr_visit(struct graph *graph, const struct expr *e,
+                void (*visit)(const struct expr *node, void *context), void *context) {
+    graph->exprs->last_stamp++;
+    visit_once(graph, e, visit, context);
 }

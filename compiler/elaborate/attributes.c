@@ -1,0 +1,101 @@
+/* What follows a dot. */
+#include "compiler/elaborate/elab.h"
+#include "runtime/base/text.h"
+
+/* Asking for each attribute in turn also lists them, for the error. */
+struct question {
+    struct suggestion suggestion;
+    const char *names[24];
+    int count;
+};
+
+static bool asks(struct question *question, const char *name) {
+    question->names[question->count++] = name;
+    return text_is(question->suggestion.word, name);
+}
+
+static const struct value no_answer = { .kind = VALUE_NONE };
+
+static struct value of_type(struct elab *el, struct question *question, enum kiln_sample type) {
+    if (asks(question, "max"))
+        return type == KILN_F32 ? number_value(expr_float(el->graph, 1))
+                                : int_value(el, sample_range(type).hi);
+    return asks(question, "is_float") ? int_value(el, type == KILN_F32) : no_answer;
+}
+
+static struct value of_samples(struct elab *el, struct question *question,
+                               const struct view *view) {
+    enum kiln_sample type = view->image->type;
+    if (asks(question, "width"))
+        return number_value(extent_expr(el, view->width));
+    if (asks(question, "height"))
+        return number_value(extent_expr(el, view->height));
+    if (asks(question, "type"))
+        return type_value(type);
+    if (asks(question, "bits"))
+        return int_value(el, view->bits ? view->bits : 8 * (int)sample_bytes(type));
+    return of_type(el, question, type);
+}
+
+static struct value of_image(struct elab *el, struct question *question, const struct view *view) {
+    static const char *const models[] = { "none", "gray", "rgb", "cmyk" };
+    static const char *const patterns[] = { "rggb", "bggr", "grbg", "gbrg" };
+    enum kiln_layout mosaic = view->mosaic;
+    if (asks(question, "channels"))
+        return int_value(el, view->channels);
+    if (asks(question, "colors"))
+        return int_value(el, view->channels - view_has_alpha(view));
+    if (asks(question, "has_alpha"))
+        return int_value(el, view_has_alpha(view));
+    if (asks(question, "model"))
+        return text_value(models[view->model]);
+    if (asks(question, "pattern"))
+        return text_value(mosaic ? patterns[mosaic - KILN_BAYER_RGGB] : "none");
+    if (mosaic && asks(question, "red_x"))
+        return int_value(el, mosaic == KILN_BAYER_BGGR || mosaic == KILN_BAYER_GRBG);
+    if (mosaic && asks(question, "red_y"))
+        return int_value(el, mosaic == KILN_BAYER_BGGR || mosaic == KILN_BAYER_GBRG);
+    return of_samples(el, question, view);
+}
+
+static struct value of_planes(struct elab *el, struct question *question,
+                              const struct planes *planes) {
+    if (asks(question, "y"))
+        return image_value(planes->y);
+    if (asks(question, "u"))
+        return image_value(planes->u);
+    if (asks(question, "v"))
+        return image_value(planes->v);
+    if (asks(question, "matrix"))
+        return text_value(planes->format.matrix == KILN_BT709 ? "bt709" : "bt601");
+    if (asks(question, "full_range"))
+        return int_value(el, planes->format.full_range);
+    if (asks(question, "step_x"))
+        return int_value(el, chroma_step_x(planes->format));
+    if (asks(question, "step_y"))
+        return int_value(el, chroma_step_y(planes->format));
+    return of_samples(el, question, planes->y);
+}
+
+struct value attribute_of(struct elab *el, const struct term *term, struct value value) {
+    struct question question = { .suggestion.word = term->text };
+    struct value answer = value.kind == VALUE_IMAGE    ? of_image(el, &question, value.view)
+                          : value.kind == VALUE_PLANES ? of_planes(el, &question, value.planes)
+                          : value.kind == VALUE_TYPE   ? of_type(el, &question, value.type)
+                                                       : no_answer;
+    if (answer.kind != VALUE_NONE)
+        return answer;
+    if (value.kind == VALUE_IMAGE && !term->text[1] && strchr("yuv", term->text[0]))
+        refuse(el, &term->place, "an image has no .%s; to get the planes, write 'input NAME: yuv'",
+               term->text);
+    if (value.kind == VALUE_IMAGE && strncmp(term->text, "red_", 4) == 0)
+        refuse(el, &term->place, "this image is no Bayer mosaic; write 'input NAME: bayer'");
+    const char *all = "";
+    for (int i = 0; i < question.count; i++) {
+        suggestion_offer(&question.suggestion, question.names[i]);
+        all = arena_printf(el->arena, "%s%s.%s", all, i ? ", " : "; there are ", question.names[i]);
+    }
+    const char *best = question.suggestion.best;
+    refuse(el, &term->place, "there is no .%s of %s%s", term->text, describe(value),
+           best ? did_you_mean(el, best) : all);
+}

@@ -1,0 +1,197 @@
+/* Calls: of functions, of types as casts, and of images as reads. */
+#include "compiler/elaborate/elab.h"
+#include "runtime/base/text.h"
+
+/* A formula is evaluated once for each channel, and must meet the same images each time. */
+struct memo {
+    struct call call;
+    struct value result;
+    struct memo *older;
+};
+
+static bool is_variadic(const struct function *function) {
+    const struct statement *def = function->def;
+    return function->builtin && text_is(def->names[def->name_count - 1].text, "more");
+}
+
+static const char *signature_text(struct elab *el, const struct statement *def) {
+    const char *text = "";
+    for (int i = 0; i < def->name_count; i++)
+        text = arena_printf(el->arena, "%s%s%s", text, i ? ", " : "", def->names[i].text);
+    return arena_printf(el->arena, "%s(%s)", def->name.text, text);
+}
+
+static int position_of(struct elab *el, const struct statement *def, const struct term *argument) {
+    for (int i = 0; i < def->name_count; i++)
+        if (text_is(def->names[i].text, argument->label))
+            return i;
+    struct suggestion suggestion = { .word = argument->label };
+    for (int i = 0; i < def->name_count; i++)
+        suggestion_offer(&suggestion, def->names[i].text);
+    refuse(el, &argument->place, "%s has no argument '%s'%s", signature_text(el, def),
+           argument->label, did_you_mean(el, suggestion.best));
+}
+
+/* An argument that has no place was not given. A default sees the arguments before it. */
+static const struct binding *bind_arguments(struct elab *el, const struct call *call,
+                                            struct value *args) {
+    const struct statement *def = call->function->def;
+    const struct binding *scope = call->function->scope;
+    for (int i = 0; i < def->name_count - is_variadic(call->function); i++) {
+        if (!args[i].place && !def->names[i].fallback)
+            refuse(el, call->place, "%s needs the argument '%s'", signature_text(el, def),
+                   def->names[i].text);
+        if (!args[i].place) {
+            args[i] = evaluate(el, def->names[i].fallback, scope);
+            args[i].place = call->place;
+        }
+        if (!call->function->builtin)
+            scope = bind_name(el, scope, def->names[i].text, args[i]);
+    }
+    return scope;
+}
+
+static bool same_values(struct elab *el, const struct value *a, const struct value *b, int count,
+                        int depth) {
+    for (; count > 0; count--, a++, b++) {
+        if (++el->graph->work > MAX_WORK || a->kind != b->kind || a->type != b->type ||
+            a->count != b->count || a->file != b->file)
+            return false;
+        if (a->items != b->items && !(a->kind == VALUE_TEXT && text_is(a->text, b->text)) &&
+            !(a->kind == VALUE_LIST && depth < MAX_TABLE_RANK &&
+              same_values(el, a->items, b->items, a->count, depth + 1)))
+            return false;
+    }
+    return true;
+}
+
+static bool holds_images(struct value value) {
+    if (value.kind == VALUE_LIST && value.count)
+        value = value.items[0];
+    return value.kind >= VALUE_IMAGE && value.kind <= VALUE_COLOR_TABLE;
+}
+
+static struct value invoke(struct elab *el, const struct call *call, const struct binding *scope) {
+    const struct function *function = call->function;
+    const char *name = function->def->name.text;
+    struct blame outer = el->pass.user_call;
+    const struct place *outer_def = el->pass.def_call;
+    if (!call->place->source->is_std) {
+        el->pass.user_call =
+            (struct blame){ call->place, function->builtin || name_is_private(name) ? NULL : name };
+        el->pass.def_call = function->builtin ? outer_def : call->place;
+    }
+    struct value result = function->builtin ? function->builtin->apply(el, call)
+                                            : run_block(el, &function->def->body, scope, name);
+    el->pass.user_call = outer;
+    el->pass.def_call = outer_def;
+    return result;
+}
+
+static struct value finish_call(struct elab *el, struct call call, struct value *args) {
+    const struct binding *scope = bind_arguments(el, &call, args);
+    call.args = args;
+    bool remember = el->pass.formula || call.function->reads_files;
+    for (const struct memo *memo = el->pass.memos; remember && memo; memo = memo->older) {
+        el->graph->work++;
+        if (memo->call.function == call.function && memo->call.count == call.count &&
+            same_values(el, memo->call.args, args, call.count, 0))
+            return memo->result;
+    }
+    struct value result = invoke(el, &call, scope);
+    if (remember && holds_images(result) && !result.uses) {
+        struct memo memo = { call, result, el->pass.memos };
+        el->pass.memos = arena_copy(el->arena, &memo, sizeof memo);
+    }
+    return result;
+}
+
+struct value call_std(struct elab *el, const struct place *place, const char *name,
+                      const struct value *args, int count) {
+    const struct function *function = library_find(el->spec->library, name);
+    struct call call = { function, place, .count = function->def->name_count };
+    struct value *all = ARENA_NEW(el->arena, struct value, call.count);
+    for (int i = 0; i < count; i++) {
+        all[i] = args[i];
+        all[i].place = place;
+    }
+    return finish_call(el, call, all);
+}
+
+static struct value call_function(struct elab *el, const struct function *function,
+                                  const struct term *term, const struct binding *scope) {
+    const struct statement *def = function->def;
+    int given = term->count - 1;
+    bool variadic = is_variadic(function), labelled = false;
+    struct call call = { function, &term->place,
+                         .count = variadic ? MAX(given, def->name_count - 1) : def->name_count };
+    if (given > call.count)
+        refuse(el, &term->items[call.count + 1]->place, "too many arguments for %s",
+               signature_text(el, def));
+    struct value *args = ARENA_NEW(el->arena, struct value, call.count);
+    for (int i = 0; i < given; i++) {
+        const struct term *argument = term->items[i + 1];
+        if (argument->label && variadic)
+            refuse(el, &argument->place, "the arguments of %s have no names", def->name.text);
+        if (labelled && !argument->label)
+            refuse(el, &argument->place, "an argument with no name cannot follow a named one");
+        labelled = argument->label != NULL;
+        int position = labelled ? position_of(el, def, argument) : i;
+        if (args[position].place)
+            refuse(el, &argument->place, "the argument '%s' is given twice", argument->label);
+        args[position] = evaluate(el, argument, scope);
+    }
+    return finish_call(el, call, args);
+}
+
+static struct value call_type(struct elab *el, enum kiln_sample type, const struct term *term,
+                              const struct binding *scope) {
+    if (term->count != 2)
+        refuse(el, &term->place, "a cast takes one number");
+    struct value value = evaluate(el, term->items[1], scope);
+    if (value.kind == VALUE_IMAGE)
+        refuse(
+            el, value.place,
+            "a cast takes a number; cast pixels in a formula, or rescale with convert(img, \"%s\")",
+            sample_name(type));
+    return typed_value(expr_cast(el->graph, as_number(el, value), type), type);
+}
+
+static const struct expr *coordinate(struct elab *el, const struct term *term,
+                                     const struct binding *scope) {
+    struct value value = evaluate(el, term, scope);
+    if (as_number(el, value)->is_float)
+        refuse(el, value.place,
+               "a coordinate must be an integer, not a float; use //, floor(...), or "
+               "sample(img, u, v, c) to blend");
+    return value.expr;
+}
+
+static struct value call_image(struct elab *el, const struct view *view, const struct term *term,
+                               const struct binding *scope) {
+    if (term->count != 3 && term->count != 4)
+        refuse(el, &term->place, "'%s' is an image, which is read at (x, y) or (x, y, c)",
+               term->items[0]->kind == TERM_NAME ? term->items[0]->text : view->image->name);
+    const struct expr *x = coordinate(el, term->items[1], scope);
+    const struct expr *y = coordinate(el, term->items[2], scope);
+    struct value channel = { .kind = VALUE_NONE };
+    if (term->count == 4)
+        channel = evaluate(el, term->items[3], scope);
+    return read_view(el, view, x, y, channel, &term->place);
+}
+
+struct value evaluate_call(struct elab *el, const struct term *term, const struct binding *scope) {
+    struct value callee = evaluate(el, term->items[0], scope);
+    if (callee.kind == VALUE_FUNCTION)
+        return call_function(el, callee.function, term, scope);
+    for (int i = 1; i < term->count; i++)
+        if (term->items[i]->label)
+            refuse(el, &term->items[i]->place, "this is %s, so its arguments have no names",
+                   describe(callee));
+    if (callee.kind == VALUE_TYPE)
+        return call_type(el, callee.type, term, scope);
+    if (callee.kind >= VALUE_IMAGE && callee.kind <= VALUE_PLANES)
+        return call_image(el, as_view(el, callee), term, scope);
+    refuse(el, &term->place, "this is %s, which cannot be called%s", describe(callee),
+           callee.kind == VALUE_LIST || callee.kind == VALUE_ARRAY ? "; index it, as in t[i]" : "");
+}

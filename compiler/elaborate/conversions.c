@@ -1,0 +1,130 @@
+/* Chooses the defs of pipelines/std/formats.kiln that lead from one format to another. */
+#include "compiler/elaborate/elab.h"
+
+static bool is_signed(enum kiln_sample sample) {
+    return sample == KILN_I16 || sample == KILN_I32;
+}
+
+/* Samples with no model are taken as `to` where they have its channels. */
+static enum kiln_model model_meant(struct kiln_format from, struct kiln_format to) {
+    if (from.model || from.channels == to.channels)
+        return from.model ? from.model : to.model;
+    return from.channels == 1 ? KILN_GRAY : from.channels == 3 ? KILN_RGB : KILN_NO_MODEL;
+}
+
+const char *conversion_problem(struct kiln_format from, struct kiln_format to) {
+    if (from.layout == KILN_BLOBS || to.layout == KILN_BLOBS)
+        return "blobs are records, not pixels";
+    if (from.sample != to.sample && (is_signed(from.sample) || is_signed(to.sample)))
+        return "i16 and i32 samples have no scale to convert by; cast them, as in u8(...)";
+    if (!to.model)
+        return from.channels == to.channels ? NULL : "their numbers of channels differ";
+    enum kiln_model model = model_meant(from, to);
+    if (!model)
+        return "nothing says what its channels mean; as_model(img, model) does";
+    if ((model == KILN_CMYK) != (to.model == KILN_CMYK))
+        return "CMYK needs a profile, as in lookup(img, icc(source, destination))";
+    return NULL;
+}
+
+const struct view *rescale_view(struct elab *el, const struct place *place, const struct view *view,
+                                enum kiln_sample sample, int bits) {
+    if (view->image->type == sample && view->bits == bits)
+        return view;
+    int to_bits = bits ? bits : 8 * (int)sample_bytes(sample);
+    struct value scaled = CALL_STD(el, place, "_rescale", image_value(view), type_value(sample),
+                                   int_value(el, to_bits));
+    struct view *result = view_copy(el, scaled.view);
+    result->mosaic = view->mosaic;
+    result->bits = bits;
+    return result;
+}
+
+static const struct view *with_channels(struct elab *el, const struct place *place,
+                                        const struct view *view, struct kiln_format to) {
+    const struct view *parts[KILN_MAX_CHANNELS], *colors = view;
+    int count = model_channels(to.model);
+    if (view->model == KILN_RGB && to.model == KILN_GRAY)
+        colors = CALL_STD(el, place, "gray", image_value(view)).view;
+    for (int c = 0; c < count; c++)
+        parts[c] = view_channel(el, colors, colors->model == KILN_GRAY ? 0 : c);
+    if (to.alpha)
+        parts[count++] = view_has_alpha(view)
+                             ? view_channel(el, view, view->channels - 1)
+                             : CALL_STD(el, place, "_opaque", image_value(view)).view;
+    struct view *result = view_merge(el, parts, count);
+    result->model = to.model;
+    if (to.model == view->model)
+        result->colors = view->colors;
+    return result;
+}
+
+const struct view *convert_view(struct elab *el, const struct place *place, const struct view *view,
+                                struct kiln_format to) {
+    struct view *labelled = view_copy(el, view);
+    labelled->model = to.model ? model_meant(view_format(view), to) : KILN_NO_MODEL;
+    view = labelled;
+    if (to.model && (view->model != to.model || view->channels != to.channels)) {
+        /* Channels are mixed at the finer of the two depths. */
+        bool finer = sample_bytes(to.sample) > sample_bytes(view->image->type);
+        view = rescale_view(el, place, view, finer ? to.sample : view->image->type, 0);
+        view = with_channels(el, place, view, to);
+    }
+    return rescale_view(el, place, view, to.sample, to.bits);
+}
+
+const struct view *planes_to_view(struct elab *el, const struct place *place,
+                                  const struct planes *planes, bool gray) {
+    struct value frame = { VALUE_PLANES, .planes = planes };
+    struct view *view =
+        view_copy(el, CALL_STD(el, place, gray ? "_yuv_to_gray" : "to_rgb", frame).view);
+    view->model = gray ? KILN_GRAY : KILN_RGB;
+    view->width = planes->y->width;
+    view->height = planes->y->height;
+    return view;
+}
+
+int chroma_step_x(struct kiln_format format) {
+    return format.layout == KILN_YUV444 ? 1 : 2;
+}
+
+int chroma_step_y(struct kiln_format format) {
+    return format.layout >= KILN_NV12 && format.layout <= KILN_YUV420 ? 2 : 1;
+}
+
+bool planes_fit(const struct planes *planes, struct kiln_format format) {
+    const struct image *y = planes->y->image;
+    int32_t width = (y->width - 1) / chroma_step_x(format) + 1;
+    int32_t height = (y->height - 1) / chroma_step_y(format) + 1;
+    const struct image *u = planes->u->image, *v = planes->v->image;
+    return y->type == format.sample && u->width == width && u->height == height &&
+           v->width == width && v->height == height;
+}
+
+const struct planes *planes_from_views(struct elab *el, const struct value views[3],
+                                       const struct planes *like) {
+    struct view *parts[3];
+    for (int i = 0; i < 3; i++) {
+        parts[i] = view_copy(el, as_view(el, views[i]));
+        enum kiln_sample type = parts[i]->image->type;
+        if (parts[i]->channels != 1 || type > KILN_U16 ||
+            type != (like ? like->y : parts[0])->image->type)
+            refuse(el, views[i].place,
+                   "YUV planes have one channel each, and are all u8 or all u16, but '%s' is %s",
+                   parts[i]->image->name, view_shape_text(el, parts[i]));
+        parts[i]->bits = like ? like->format.bits : 0;
+    }
+    struct planes planes = { parts[0], parts[1], parts[2], .from_input = like && like->from_input };
+    planes.format = like ? like->format : format_interleaved(KILN_RGB, parts[0]->image->type, 3);
+    for (int layout = KILN_YUV420; !planes.format.layout || !planes_fit(&planes, planes.format);) {
+        if (layout > KILN_YUV444)
+            refuse_as(
+                el, KILN_E_FRAME, views[1].place,
+                "chroma planes have the luma's size, or half of it rounded up, but y is %s, u "
+                "is %s and v is %s",
+                view_shape_text(el, planes.y), view_shape_text(el, planes.u),
+                view_shape_text(el, planes.v));
+        planes.format.layout = (uint8_t)layout++;
+    }
+    return arena_copy(el->arena, &planes, sizeof planes);
+}

@@ -1,0 +1,188 @@
+/* Runs the spec until nothing more is learnt: which parameters decide something at bind, and what
+ * suits the inputs that the caller left open. */
+#include "compiler/elaborate/elab.h"
+
+enum { ASSUMED_WIDTH = 1920, ASSUMED_HEIGHT = 1080 };
+
+/* What an input that declares nothing is tried as, in turn. */
+static const struct kiln_format guesses[] = {
+    { .channels = 3, .model = KILN_RGB },
+    { .channels = 1, .model = KILN_GRAY },
+    { .channels = 4, .model = KILN_CMYK },
+    { .channels = 4, .model = KILN_RGB, .alpha = 1 },
+};
+
+void offer_size(struct elab *el, const struct view *view, int32_t width, int32_t height) {
+    for (int i = 0; i < el->spec->input_count; i++) {
+        if (!(el->assumed_sizes >> i & 1) || el->pass.input_widths[i] != view->width)
+            continue;
+        for (int k = 0; k < el->spec->input_count; k++)
+            if (el->assumed_sizes >> k & 1) {
+                el->result->inputs[k].width = width;
+                el->result->inputs[k].height = height;
+            }
+        el->assumed_sizes &= ~(1u << i);
+        longjmp(el->escape, ESCAPE_RETRY);
+    }
+}
+
+void offer_format(struct elab *el, const struct view *view, struct kiln_format format) {
+    int frame = view->image->frame;
+    if (view->image->kind != IMAGE_INPUT || !(el->assumed_formats >> frame & 1))
+        return;
+    el->result->inputs[frame].format = format;
+    el->assumed_formats &= ~(1u << frame);
+    longjmp(el->escape, ESCAPE_RETRY);
+}
+
+static void mark_read(const struct expr *e, void *context) {
+    bool *needed = context;
+    if (e->op == OP_READ)
+        needed[e->image->id] = true;
+}
+
+static void drop_unneeded_images(struct graph *graph) {
+    bool *needed = ARENA_NEW(graph->arena, bool, graph->image_count);
+    for (int i = 0; i < graph->sink_count; i++)
+        needed[graph->sinks[i].image->id] = true;
+    for (int i = graph->image_count - 1; i >= 0; i--) {
+        const struct image *image = graph->images[i];
+        if (needed[i] && image->kind == IMAGE_COMPONENTS)
+            needed[image->mask->id] = true;
+        for (int c = 0; needed[i] && image->kind == IMAGE_STAGE && c < image->channels; c++)
+            expr_visit(graph, image->values[c], mark_read, needed);
+    }
+    for (int i = 0; i < graph->image_count; i++) {
+        struct directives *directives = &graph->images[i]->directives;
+        if (directives->sibling && !needed[directives->sibling->id])
+            directives->sibling = NULL;
+        if (directives->consumer && !needed[directives->consumer->id]) {
+            directives->consumer = NULL;
+            directives->placement = PLACE_AUTO;
+        }
+    }
+    int kept = 0;
+    for (int i = 0; i < graph->image_count; i++)
+        if (needed[i]) {
+            graph->images[i]->id = kept;
+            graph->images[kept++] = graph->images[i];
+        }
+    graph->image_count = kept;
+}
+
+/* Gives 0, or how it escaped. */
+static int run_pass(struct elab *el) {
+    switch (setjmp(el->escape)) {
+    case 0:
+        break;
+    case ESCAPE_REFUSED:
+        return ESCAPE_REFUSED;
+    case ESCAPE_RETRY:
+        return ESCAPE_RETRY;
+    default:
+        return ESCAPE_MEMORY;
+    }
+    el->arena->escape = &el->escape;
+    el->pass = (struct pass){ 0 };
+    el->result->graph = el->graph = ARENA_NEW(el->arena, struct graph, 1);
+    el->graph->arena = el->arena;
+    el->result->facts = el->result->warnings = "";
+    run_block(el, &el->spec->unit->block, NULL, NULL);
+    check_limits(el, NULL, 0);
+    if (el->pass.has_late_error)
+        return ESCAPE_REFUSED;
+    drop_unneeded_images(el->graph);
+    return 0;
+}
+
+static bool run_passes(struct elab *el) {
+    for (;;) {
+        uint64_t fixed_before = el->fixed_params;
+        int escape = run_pass(el);
+        if (escape == ESCAPE_MEMORY && el->arena->limit)
+            return fail(el->err, KILN_E_LIMIT,
+                        "%s needs more than the limit of %zu bytes of memory",
+                        el->spec->unit->source->name, el->arena->limit);
+        if (escape == ESCAPE_MEMORY)
+            return fail_memory(el->err);
+        if (escape != ESCAPE_RETRY && el->fixed_params == fixed_before)
+            return escape == 0;
+    }
+}
+
+static struct kiln_format declared_format(const struct spec_port *port) {
+    if (port->kind == PORT_YUV)
+        return (struct kiln_format){ KILN_NV12, .channels = 3, .model = KILN_RGB };
+    if (port->kind == PORT_BAYER)
+        return (struct kiln_format){ KILN_BAYER_RGGB, .channels = 1, .model = KILN_RGB };
+    return port->format;
+}
+
+static bool choose_inputs(struct elab *el, struct kiln_format guess) {
+    el->assumed_formats = el->assumed_sizes = 0;
+    for (int i = 0; i < el->spec->input_count; i++) {
+        struct kiln_shape *shape = &el->result->inputs[i];
+        *shape = el->binding->inputs ? el->binding->inputs[i] : (struct kiln_shape){ 0 };
+        if (!shape->format.channels)
+            shape->format = declared_format(&el->spec->inputs[i]);
+        if (!shape->format.channels) {
+            shape->format = guess;
+            el->assumed_formats |= 1u << i;
+        }
+        if (shape->width == 0) {
+            shape->width = ASSUMED_WIDTH;
+            shape->height = ASSUMED_HEIGHT;
+            el->assumed_sizes |= 1u << i;
+        }
+        if (!shape_check(shape, el->err))
+            return fail_in(el->err, "input '%s'", el->spec->inputs[i].name);
+    }
+    return true;
+}
+
+/* Of the guesses that fail, the one that came furthest says most. */
+static bool try_guesses(struct elab *el) {
+    struct kiln_error best = { 0 };
+    uint32_t best_progress = 0;
+    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+        if (!choose_inputs(el, guesses[i]))
+            return false;
+        bool guessed = el->assumed_formats != 0;
+        if (run_passes(el))
+            return true;
+        if (i == 0 || el->progress > best_progress) {
+            best = *el->err;
+            best_progress = el->progress;
+        }
+        if (!guessed || (el->err->code != KILN_E_SPEC && el->err->code != KILN_E_FRAME))
+            break;
+    }
+    *el->err = best;
+    return false;
+}
+
+static bool check_outputs(const struct spec *spec, const struct kiln_binding *binding,
+                          struct kiln_error *err) {
+    if ((~binding->skipped_outputs & ((1u << spec->output_count) - 1)) == 0)
+        return fail(err, KILN_E_USAGE, "every output of %s is skipped", spec->unit->source->name);
+    for (int i = 0; binding->preferred_formats && i < spec->output_count; i++) {
+        struct kiln_shape shape = { binding->preferred_formats[i], 1, 1 };
+        if (shape.format.channels && !shape_check(&shape, err))
+            return fail_in(err, "output '%s'", spec->outputs[i].name);
+    }
+    return true;
+}
+
+bool elaborate(struct arena *arena, const struct spec *spec, const struct kiln_binding *binding,
+               struct elaboration *result, struct kiln_error *err) {
+    struct elab el = {
+        .arena = arena, .spec = spec, .binding = binding, .result = result, .err = err
+    };
+    *result = (struct elaboration){ 0 };
+    bool ok = check_outputs(spec, binding, err) && try_guesses(&el);
+    arena->escape = NULL;
+    for (int i = 0; i < spec->param_count; i++)
+        result->live_params[i] =
+            spec->params[i].info.type < KILN_PARAM_TEXT && !(el.fixed_params >> i & 1);
+    return ok;
+}

@@ -1,0 +1,121 @@
+/* Inputs: views of a frame's planes, converted as the spec declares. */
+#include "compiler/elaborate/elab.h"
+
+struct input {
+    const struct spec_port *port;
+    const struct place *place;
+    int index;
+    struct kiln_shape shape;
+    struct view full, chroma; /* hold the sizes */
+};
+
+static struct view *plane_view(struct elab *el, const struct input *input, int plane, int channels,
+                               const struct view *like) {
+    struct image image = { .kind = IMAGE_INPUT,
+                           .name = input->port->name,
+                           .width = like->width->value,
+                           .height = like->height->value,
+                           .channels = channels,
+                           .type = input->shape.format.sample,
+                           .frame = input->index,
+                           .plane = plane };
+    struct view *view = view_of(el, graph_add_image(el->graph, &image), like);
+    view->bits = input->shape.format.bits;
+    return view;
+}
+
+static const struct planes *input_planes(struct elab *el, struct input *input) {
+    struct kiln_format format = input->shape.format;
+    input->full.model = input->chroma.model = KILN_GRAY;
+    input->chroma.width = extent_new(el, (input->shape.width - 1) / chroma_step_x(format) + 1);
+    input->chroma.height = extent_new(el, (input->shape.height - 1) / chroma_step_y(format) + 1);
+    struct planes planes = { .format = format, .from_input = true };
+    if (format.layout == KILN_YUYV || format.layout == KILN_UYVY) {
+        int luma = format.layout == KILN_UYVY;
+        planes.y = view_channel(el, plane_view(el, input, 0, 2, &input->full), luma);
+        const struct view *groups = plane_view(el, input, 0, 4, &input->chroma);
+        planes.u = view_channel(el, groups, 1 - luma);
+        planes.v = view_channel(el, groups, 3 - luma);
+    } else if (format_plane_count(format) == 2) {
+        planes.y = plane_view(el, input, 0, 1, &input->full);
+        const struct view *pairs = plane_view(el, input, 1, 2, &input->chroma);
+        planes.u = view_channel(el, pairs, format.layout == KILN_NV21);
+        planes.v = view_channel(el, pairs, format.layout == KILN_NV12);
+    } else {
+        planes.y = plane_view(el, input, 0, 1, &input->full);
+        planes.u = plane_view(el, input, 1, 1, &input->chroma);
+        planes.v = plane_view(el, input, 2, 1, &input->chroma);
+    }
+    planes.u->image->name = arena_printf(el->arena, "%s.u", input->port->name);
+    planes.v->image->name = arena_printf(el->arena, "%s.%s", input->port->name,
+                                         planes.u->image == planes.v->image ? "uv" : "v");
+    return arena_copy(el->arena, &planes, sizeof planes);
+}
+
+static const struct view *input_samples(struct elab *el, const struct input *input) {
+    struct kiln_format format = input->shape.format;
+    struct view *view = plane_view(el, input, 0, format.channels, &input->full);
+    view->model = format_is_bayer(format) ? KILN_GRAY : format.model;
+    view->mosaic = format_is_bayer(format) ? format.layout : 0;
+    view->colors.as_first_input = input->index == 0;
+    if (format.layout == KILN_BGR) {
+        view->channel_of[0] = 2;
+        view->channel_of[2] = 0;
+    }
+    return view;
+}
+
+/* The format in which the spec sees the frame. Samples always span their type. */
+static struct kiln_format seen_format(struct kiln_format format) {
+    return format_interleaved(format.model, format.sample,
+                              format_is_bayer(format) ? 3 : format.channels);
+}
+
+static const struct view *converted(struct elab *el, struct input *input, struct kiln_format to) {
+    struct kiln_format from = input->shape.format;
+    const struct view *view;
+    if (format_is_yuv(from)) {
+        view = planes_to_view(el, input->place, input_planes(el, input), to.model == KILN_GRAY);
+    } else if (format_is_bayer(from)) {
+        view = rescale_view(el, input->place, input_samples(el, input), to.sample, 0);
+        view = CALL_STD(el, input->place, "_demosaic_bilinear", image_value(view)).view;
+    } else {
+        view = input_samples(el, input);
+    }
+    view = convert_view(el, input->place, view, to);
+    if (view->image->kind == IMAGE_STAGE)
+        view->image->name = input->port->name;
+    return view;
+}
+
+static void check_format(struct elab *el, const struct input *input) {
+    const struct spec_port *port = input->port;
+    struct kiln_format from = input->shape.format;
+    const char *problem = NULL;
+    if (from.layout == KILN_BLOBS)
+        problem = "blobs are records, not pixels";
+    else if (port->kind == PORT_FORMAT)
+        problem = conversion_problem(seen_format(from), seen_format(port->format));
+    else if ((port->kind == PORT_YUV && !format_is_yuv(from)) ||
+             (port->kind == PORT_BAYER && !format_is_bayer(from)))
+        problem = "it takes such frames untouched; a raw file's format is given with --format";
+    if (problem)
+        refuse_as(el, KILN_E_FRAME, input->place, "input '%s' is %s, but the frame is %s: %s",
+                  port->name, port->kind ? port->statement->type.text : "an image",
+                  format_name(from).text, problem);
+}
+
+struct value make_input(struct elab *el, int index) {
+    const struct spec_port *port = &el->spec->inputs[index];
+    struct input input = { port, &port->statement->name.place, index,
+                           .shape = el->result->inputs[index] };
+    input.full.width = el->pass.input_widths[index] = extent_new(el, input.shape.width);
+    input.full.height = extent_new(el, input.shape.height);
+    check_format(el, &input);
+    if (port->kind == PORT_ANY || port->kind == PORT_FORMAT)
+        return image_value(
+            converted(el, &input, seen_format(port->kind ? port->format : input.shape.format)));
+    if (format_is_yuv(input.shape.format))
+        return (struct value){ VALUE_PLANES, .planes = input_planes(el, &input) };
+    return image_value(input_samples(el, &input));
+}

@@ -1,0 +1,253 @@
+/* The built-in functions of images. */
+#include "compiler/operators/operators.h"
+#include "compiler/elaborate/elab.h"
+#include "runtime/geometry/map.h"
+
+enum { MAX_BLOBS = 1 << 24 };
+
+static struct border constant_border(struct elab *el, struct value value, enum kiln_sample type) {
+    double number = fixed_number(el, value, "a border's value");
+    if (type == KILN_F32)
+        return (struct border){ BORDER_CONSTANT, scalar_float((float)number) };
+    struct range range = sample_range(type);
+    if (number != floor(number) || number < (double)range.lo || number > (double)range.hi)
+        refuse(el, value.place, "the border of a %s image is a whole number in %.0f..%.0f, not %g",
+               sample_name(type), (double)range.lo, (double)range.hi, number);
+    return (struct border){ BORDER_CONSTANT, scalar_int((int64_t)number) };
+}
+
+static struct value apply_border(struct elab *el, const struct call *call) {
+    static const char *const rules[] = { [BORDER_CLAMP] = "clamp", "mirror", NULL };
+    struct view *view = view_copy(el, as_view(el, call->args[0]));
+    struct value rule = call->args[1];
+    if (rule.kind == VALUE_LIST && rule.count != view->channels)
+        refuse_as(el, KILN_E_FRAME, rule.place, "this border has %d values, but '%s' is %s",
+                  rule.count, view->image->name, view_shape_text(el, view));
+    for (int c = 0; c < view->channels; c++)
+        view->borders[c] =
+            rule.kind == VALUE_TEXT
+                ? (struct border){ .rule =
+                                       as_choice(el, rule, "a border that is no number", rules) }
+                : constant_border(el, rule.kind == VALUE_LIST ? rule.items[c] : rule,
+                                  view->image->type);
+    return image_value(view);
+}
+
+static const struct view *as_picture(struct elab *el, struct value value, const char *name) {
+    const struct view *view = as_view(el, value);
+    if (view->image->type == KILN_I16 || view->image->type == KILN_I32)
+        refuse(el, value.place,
+               "%s takes u8, u16 or f32 samples, but '%s' is %s; cast its formula, as in u8(...)",
+               name, view->image->name, sample_name(view->image->type));
+    return view;
+}
+
+static const struct view *as_map(struct elab *el, struct value value, const struct view *source) {
+    const struct view *map = as_view(el, value);
+    if (map->channels != 2 || map->image->type != KILN_F32) {
+        offer_format(el, map, format_interleaved(KILN_NO_MODEL, KILN_F32, 2));
+        refuse_as(el, KILN_E_FRAME, value.place,
+                  "a map has two f32 channels, x and y, but '%s' is %s", map->image->name,
+                  view_shape_text(el, map));
+    }
+    const struct map *made = map->map;
+    const struct image *image = source->image;
+    if (made && made->source_width &&
+        (made->source_width != image->width || made->source_height != image->height)) {
+        offer_size(el, source, made->source_width, made->source_height);
+        refuse_as(el, KILN_E_FRAME, value.place,
+                  "'%s' is %dx%d, but %s is for frames of %dx%d; use frames of that size, or "
+                  "lens(file, scale=true) if they show the same view",
+                  image->name, image->width, image->height, map->map_file, made->source_width,
+                  made->source_height);
+    }
+    return map;
+}
+
+/* Whether the view only reorders its image's channels, as one of BGR does. */
+static bool is_permutation(const struct view *view) {
+    uint32_t seen = 0;
+    for (int c = 0; c < view->channels; c++)
+        seen |= 1u << view->channel_of[c];
+    return view->channels == view->image->channels && seen == (1u << view->channels) - 1;
+}
+
+static struct value apply_remap(struct elab *el, const struct call *call) {
+    static const char *const methods[] = { "bilinear", "nearest", NULL };
+    const struct view *source = as_picture(el, call->args[0], "remap");
+    const struct view *map = as_map(el, call->args[1], source);
+    bool nearest = as_choice(el, call->args[2], "the method of remap", methods);
+    if (!is_permutation(source))
+        source = view_as_stage(el, source);
+    struct border borders[KILN_MAX_CHANNELS];
+    for (int c = 0; c < source->channels; c++)
+        borders[source->channel_of[c]] = source->borders[c];
+    struct view *result = view_of(
+        el, remap_stage(el->graph, "remap", source->image, borders, view_image(el, map), nearest),
+        source);
+    memcpy(result->channel_of, source->channel_of, sizeof source->channel_of);
+    result->width = map->width;
+    result->height = map->height;
+    result->bits = source->bits;
+    return image_value(result);
+}
+
+static bool is_single_curve(const struct lut *lut) {
+    return lut->inputs == 1 && lut->outputs == 1;
+}
+
+/* An image with no model needs only the right number of channels. */
+static void check_lookup(struct elab *el, struct value image, const struct lut *lut) {
+    const struct view *view = image.view;
+    bool wrong_model = view->model && lut->input_model && view->model != lut->input_model;
+    if (!wrong_model &&
+        (is_single_curve(lut) || view->channels - view_has_alpha(view) == lut->inputs))
+        return;
+    const char *wanted = lut->input_model ? model_name(lut->input_model)
+                                          : arena_printf(el->arena, "%d channel%s", lut->inputs,
+                                                         lut->inputs == 1 ? "" : "s");
+    refuse_as(el, KILN_E_FRAME, image.place, "this table takes %s, but '%s' is %s (%s)%s", wanted,
+              view->image->name, view->model ? model_name(view->model) : "of no colour model",
+              view_shape_text(el, view),
+              view->model == KILN_GRAY && lut->inputs == 3 ? "; 'input NAME: rgb8' converts it"
+                                                           : "");
+}
+
+static struct value apply_lookup(struct elab *el, const struct call *call) {
+    const struct view *source = as_picture(el, call->args[0], "lookup");
+    struct value table = call->args[1];
+    if (table.kind != VALUE_COLOR_TABLE)
+        refuse(el, table.place, "lookup takes a colour table from lut(file) or icc(...), not %s",
+               describe(table));
+    const struct lut *lut = &table.color_table->lut;
+    check_lookup(el, call->args[0], lut);
+    bool alpha = view_has_alpha(source);
+    struct image *stage = lookup_stage(el->graph, "lookup", view_image(el, source), alpha, lut);
+    struct view *result = view_of(el, stage, source);
+    int colors = stage->channels - alpha;
+    if (lut->output_model && model_channels(lut->output_model) == colors)
+        result->model = lut->output_model;
+    else if (stage->channels != source->channels)
+        result->model = !source->model || colors == 2 ? KILN_NO_MODEL
+                        : colors == 1                 ? KILN_GRAY
+                        : colors == 3                 ? KILN_RGB
+                                                      : KILN_CMYK;
+    if (table.color_table->from_profiles || lut->output_profile || result->model != source->model)
+        result->colors = (struct colors){ false, lut->output_profile, lut->output_profile_size };
+    return image_value(result);
+}
+
+static struct image *mask_image(struct elab *el, struct value value) {
+    const struct view *view = as_view(el, value);
+    if (view->channels != 1)
+        refuse_as(el, KILN_E_FRAME, value.place,
+                  "a mask has one channel, but '%s' is %s; try threshold(gray(img), level)",
+                  view->image->name, view_shape_text(el, view));
+    if (view->image->type == KILN_U8)
+        return view_image(el, view);
+    const struct expr *set = as_condition(el, number_value(view_pixel(el, view, 0)));
+    return view_stage(el, view, KILN_U8, &set, 1)->image;
+}
+
+static struct value components(struct elab *el, const struct call *call,
+                               enum components_result result, int32_t limit) {
+    struct image *mask = mask_image(el, call->args[0]);
+    int connectivity = fixed_int(el, call->args[1], "connectivity", -INT32_MAX, INT32_MAX);
+    if (connectivity != 4 && connectivity != 8)
+        refuse(el, call->args[1].place, "connectivity is 4 or 8, not %d", connectivity);
+    bool blobs = result == COMPONENTS_BLOBS;
+    struct image image = { .kind = IMAGE_COMPONENTS,
+                           .name = call->function->def->name.text,
+                           .width = blobs ? 1 : mask->width,
+                           .height = blobs ? limit + 1 : mask->height,
+                           .channels = blobs ? sizeof(struct kiln_blob) / sizeof(int32_t) : 1,
+                           .type = KILN_I32,
+                           .mask = mask,
+                           .components = { result, connectivity, limit } };
+    struct view *view =
+        view_of(el, graph_add_image(el->graph, &image), blobs ? NULL : call->args[0].view);
+    view->colors = (struct colors){ 0 };
+    return (struct value){ blobs ? VALUE_BLOBS : VALUE_IMAGE, .view = view };
+}
+
+static struct value apply_labels(struct elab *el, const struct call *call) {
+    return components(el, call, COMPONENTS_LABELS, 0);
+}
+
+static struct value apply_areas(struct elab *el, const struct call *call) {
+    static const char *const places[] = { "all", "first", NULL };
+    bool first = as_choice(el, call->args[2], "'at'", places);
+    return components(el, call, first ? COMPONENTS_FIRST_AREAS : COMPONENTS_AREAS, 0);
+}
+
+static struct value apply_blobs(struct elab *el, const struct call *call) {
+    return components(el, call, COMPONENTS_BLOBS,
+                      fixed_int(el, call->args[2], "the limit of blobs", 1, MAX_BLOBS));
+}
+
+static struct value apply_as_model(struct elab *el, const struct call *call) {
+    static const char *const models[] = { "none", "gray", "rgb", "cmyk", NULL };
+    struct view *view = view_copy(el, as_view(el, call->args[0]));
+    enum kiln_model model = as_choice(el, call->args[1], "a colour model", models);
+    int extra = view->channels - model_channels(model);
+    if (model && extra != 0 && extra != 1)
+        refuse(el, call->args[0].place,
+               "%s has %d channels, or one more for alpha, but '%s' has %d", model_name(model),
+               model_channels(model), view->image->name, view->channels);
+    if (model != view->model)
+        view->colors = (struct colors){ 0 };
+    view->model = model;
+    return image_value(view);
+}
+
+static struct value apply_channel(struct elab *el, const struct call *call) {
+    const struct view *view = as_view(el, call->args[0]);
+    return image_value(
+        view_channel(el, view, fixed_int(el, call->args[1], "the channel", 0, view->channels - 1)));
+}
+
+static struct value apply_merge(struct elab *el, const struct call *call) {
+    const struct view *views[KILN_MAX_CHANNELS];
+    for (int i = 0, channels = 0; i < call->count; i++) {
+        const struct view *view = as_view(el, call->args[i]), *first = call->args[0].view;
+        if ((channels += view->channels) > KILN_MAX_CHANNELS)
+            refuse(el, call->args[i].place, "an image has at most %d channels", KILN_MAX_CHANNELS);
+        if (view->image->type != first->image->type || view->image->width != first->image->width ||
+            view->image->height != first->image->height)
+            refuse_as(el, KILN_E_FRAME, call->args[i].place,
+                      "merge needs one size and type, but '%s' is %s and '%s' is %s",
+                      first->image->name, view_shape_text(el, first), view->image->name,
+                      view_shape_text(el, view));
+        views[i] = view;
+    }
+    return image_value(view_merge(el, views, call->count));
+}
+
+static struct value apply_yuv(struct elab *el, const struct call *call) {
+    struct value like = call->args[3];
+    if (like.kind != VALUE_NONE && like.kind != VALUE_PLANES)
+        refuse(el, like.place, "'like' takes the planes of an 'input NAME: yuv', not %s",
+               describe(like));
+    return (struct value){ VALUE_PLANES, .planes = planes_from_views(el, call->args, like.planes) };
+}
+
+const struct builtin image_builtins[] = {
+    { "border(img, rule)", apply_border,
+      "The same image with another edge rule: a value, one for each channel, or \"mirror\"." },
+    { "remap(img, map, method=\"bilinear\")", apply_remap,
+      "Sample the image at the map's positions, by \"bilinear\" or \"nearest\"." },
+    { "lookup(img, table)", apply_lookup, "Apply a colour table from lut or icc." },
+    { "labels(mask, connectivity=4)", apply_labels,
+      "Number the components of non-zero pixels from 1, as i32." },
+    { "areas(mask, connectivity=4, at=\"all\")", apply_areas,
+      "The area of each pixel's component, as i32; with at=\"first\", only at its first pixel." },
+    { "blobs(mask, connectivity=4, limit=65536)", apply_blobs,
+      "A record for each component: label, area, bounding box and centre." },
+    { "as_model(img, model)", apply_as_model,
+      "The same samples, taken as \"gray\", \"rgb\", \"cmyk\" or \"none\"." },
+    { "channel(img, index)", apply_channel, "One channel of an image." },
+    { "merge(a, b, more)", apply_merge, "The channels of several images, in one image." },
+    { "yuv(y, u, v, like=none)", apply_yuv,
+      "Three planes as one YUV frame, with the matrix and range of the planes `like`." },
+    { 0 },
+};

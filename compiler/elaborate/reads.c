@@ -1,0 +1,156 @@
+/* Reads of images, and what they tell the formula that makes them. */
+#include "compiler/elaborate/elab.h"
+
+enum offset { NO_OFFSET, VARYING_OFFSET, STEADY_OFFSET };
+
+/* Whether `e` is `axis` plus something. The search is short, since sums share their terms. */
+static enum offset offset_from(const struct expr *e, enum op axis, int depth) {
+    if (e->op == axis)
+        return STEADY_OFFSET;
+    if (e->op == OP_TO_FLOAT)
+        return offset_from(e->args[0], axis, depth);
+    if ((e->op != OP_ADD && e->op != OP_SUB) || !(e->uses & (USES_X | USES_Y)) || depth == 8)
+        return NO_OFFSET;
+    for (int side = 0; side < (e->op == OP_ADD ? 2 : 1); side++) {
+        enum offset offset = offset_from(e->args[side], axis, depth + 1);
+        if (offset)
+            return e->args[!side]->uses & (USES_X | USES_Y) ? VARYING_OFFSET : offset;
+    }
+    return NO_OFFSET;
+}
+
+static void note_size(struct elab *el, const struct view *view, const struct expr *x,
+                      const struct expr *y, const struct place *place) {
+    struct formula *formula = el->pass.formula;
+    if (!formula || formula->statement->width)
+        return;
+    enum offset across = offset_from(x, OP_X, 0), down = offset_from(y, OP_Y, 0);
+    if (MIN(across, down) == VARYING_OFFSET && !formula->near_offset)
+        formula->near_offset = view;
+    if (MIN(across, down) != STEADY_OFFSET)
+        return;
+    if (!formula->at_offset)
+        formula->at_offset = view;
+    const struct image *a = formula->at_offset->image, *b = view->image;
+    if (a->width == b->width && a->height == b->height)
+        return;
+    offer_size(el, formula->at_offset, b->width, b->height);
+    offer_size(el, view, a->width, a->height);
+    refuse_as(
+        el, KILN_E_FRAME, place,
+        "'%s' is %dx%d but '%s' is %dx%d; give them one size, or state the size(w, h) of '%s'",
+        a->name, a->width, a->height, b->name, b->width, b->height, formula->statement->name.text);
+}
+
+static void note_channels(struct elab *el, const struct view *view, struct value channel,
+                          const struct place *place) {
+    struct formula *formula = el->pass.formula;
+    if (!formula)
+        return;
+    for (int i = 0; view->model && i < 2; i++)
+        if (!formula->modelled[i * view->channels])
+            formula->modelled[i * view->channels] = view;
+    formula->one_channel_at_c |= channel.depends_on_c && view->channels == 1;
+    if (!channel.depends_on_c || view->channels == 1)
+        return;
+    if (!formula->by_c)
+        formula->by_c = view;
+    const struct view *first = formula->at_c;
+    if (!channel.is_c)
+        return;
+    if (first && !formula->statement->channels &&
+        (first->channels != view->channels ||
+         (first->model && view->model && first->model != view->model)))
+        refuse_as(el, KILN_E_FRAME, place,
+                  "'%s' is %s but '%s' is %s, and both are read at c; give them the same channels",
+                  first->image->name, view_shape_text(el, first), view->image->name,
+                  view_shape_text(el, view));
+    if (!first || (!first->model && view->model))
+        formula->at_c = view;
+}
+
+static const struct expr *channel_index(struct elab *el, const struct view *view,
+                                        struct value channel, const struct place *place) {
+    if (channel.kind == VALUE_NONE && view->channels > 1)
+        refuse_as(el, KILN_E_FRAME, place,
+                  "'%s' has %d channels, so this read needs a channel; add c or a number, or use a "
+                  "gray image",
+                  view->image->name, view->channels);
+    if (channel.kind == VALUE_NONE || (view->channels == 1 && channel.depends_on_c))
+        return expr_int(el->graph, 0);
+    const struct expr *index = as_int(el, channel, "a channel");
+    if (range_contains(int_range(0, view->channels - 1), index->range))
+        return index;
+    return prove_inside(el, index, 0, view->channels - 1, channel.place,
+                        arena_printf(el->arena, "the channel of '%s'", view->image->name),
+                        arena_printf(el->arena, "the image is %s", view_shape_text(el, view)));
+}
+
+static const struct expr *read_at(struct elab *el, const struct view *view, const struct expr *x,
+                                  const struct expr *y, const struct expr *channel) {
+    const struct expr *options[KILN_MAX_CHANNELS];
+    for (int64_t c = channel->range.lo; c <= channel->range.hi; c++)
+        options[c] = expr_read(el->graph, view->image, view->channel_of[c], x, y, view->borders[c]);
+    return pick(el, channel, options, view->channels);
+}
+
+struct value read_view(struct elab *el, const struct view *view, const struct expr *x,
+                       const struct expr *y, struct value channel, const struct place *place) {
+    note_size(el, view, x, y, place);
+    note_channels(el, view, channel, place);
+    return typed_value(read_at(el, view, x, y, channel_index(el, view, channel, place)),
+                       view->image->type);
+}
+
+/* The pixels on both sides of a position, and how far it lies past the first. */
+struct between {
+    const struct expr *at[2], *fraction;
+};
+
+static struct between between(struct graph *graph, const struct expr *position) {
+    const double farthest = 1 << 22; /* so that infinities blend, and indexes stay narrow */
+    position = expr_clamp(graph, position, -farthest, farthest);
+    const struct expr *whole = expr_unary(graph, OP_FLOOR, position);
+    const struct expr *before = expr_unary(graph, OP_TO_INT, whole);
+    return (struct between){ { before, expr_binary(graph, OP_ADD, before, expr_int(graph, 1)) },
+                             expr_binary(graph, OP_SUB, position, whole) };
+}
+
+static const struct expr *blend(struct graph *graph, const struct expr *const ends[2],
+                                const struct expr *t) {
+    const struct expr *span = expr_binary(graph, OP_SUB, ends[1], ends[0]);
+    return expr_binary(graph, OP_ADD, ends[0], expr_binary(graph, OP_MUL, span, t));
+}
+
+static const struct expr *value_of_nowhere(struct elab *el, const struct view *view,
+                                           const struct expr *channel) {
+    const struct expr *options[KILN_MAX_CHANNELS];
+    for (int c = 0; c < view->channels; c++) {
+        union scalar value = view->borders[c].value;
+        options[c] =
+            expr_float(el->graph, view->image->type == KILN_F32 ? value.f : (float)value.i);
+    }
+    return pick(el, channel, options, view->channels);
+}
+
+struct value sample_view(struct elab *el, const struct call *call) {
+    struct graph *graph = el->graph;
+    const struct view *view = as_view(el, call->args[0]);
+    const struct expr *u = as_float(el, call->args[1]), *v = as_float(el, call->args[2]);
+    note_size(el, view, u, v, call->place);
+    note_channels(el, view, call->args[3], call->place);
+    const struct expr *channel = channel_index(el, view, call->args[3], call->place), *rows[2];
+    struct between across = between(graph, u), down = between(graph, v);
+    for (int j = 0; j < 2; j++) {
+        const struct expr *pair[2];
+        for (int i = 0; i < 2; i++)
+            pair[i] =
+                expr_cast(graph, read_at(el, view, across.at[i], down.at[j], channel), KILN_F32);
+        rows[j] = blend(graph, pair, across.fraction);
+    }
+    const struct expr *result = blend(graph, rows, down.fraction);
+    const struct expr *has_u = expr_binary(graph, OP_EQ, u, u);
+    const struct expr *somewhere =
+        expr_binary(graph, OP_AND, has_u, expr_binary(graph, OP_EQ, v, v));
+    return number_value(expr_select(graph, somewhere, result, value_of_nowhere(el, view, channel)));
+}

@@ -1,0 +1,177 @@
+/* Runs statements. Each takes a scope and gives the scope of the next. */
+#include <float.h>
+
+#include "compiler/elaborate/elab.h"
+
+struct used_unit {
+    const struct unit *unit;
+    const struct binding *scope;
+    struct used_unit *older;
+};
+
+static const struct binding *run_statement(struct elab *el, const struct statement *s,
+                                           const struct binding *scope, const char *owner);
+
+static struct value param_number(struct elab *el, const struct spec_param *param, bool fixed) {
+    const struct kiln_param *info = &param->info;
+    bool is_float = info->type == KILN_PARAM_FLOAT;
+    if (fixed)
+        return number_value(is_float ? expr_float(el->graph, param->number.f)
+                                     : expr_int(el->graph, param->number.i));
+    struct range range = is_float ? float_range(-FLT_MAX, FLT_MAX, false) : sample_range(KILN_I32);
+    if (info->type == KILN_PARAM_BOOL)
+        range = int_range(0, 1);
+    else if (info->has_range)
+        range = is_float ? float_range((float)info->lo, (float)info->hi, false)
+                         : int_range((int64_t)info->lo, (int64_t)info->hi);
+    return number_value(graph_add_uniform(
+        el->graph, (struct uniform){ info->name, is_float, param->number, range }));
+}
+
+static struct value param_value(struct elab *el, const struct statement *s) {
+    int index = 0;
+    while (el->spec->params[index].statement != s)
+        index++;
+    const struct spec_param *param = &el->spec->params[index];
+    if (!param->info.value)
+        refuse_as(el, KILN_E_USAGE, &s->name.place,
+                  "parameter '%s' has no value; give it one, as with --set %s=%s", s->name.text,
+                  s->name.text, param->info.type == KILN_PARAM_FILE ? "FILE" : "VALUE");
+    if (param->info.type >= KILN_PARAM_TEXT)
+        return (struct value){ VALUE_TEXT, .text = param->info.value, .file = param->file };
+    return param_number(el, param, el->fixed_params >> index & 1);
+}
+
+static int port_index(const struct spec_port *ports, const char *name) {
+    int index = 0;
+    while (!text_is(ports[index].name, name))
+        index++;
+    return index;
+}
+
+static const struct binding *define(struct elab *el, const struct statement *s,
+                                    const struct name *name, struct value value,
+                                    const struct binding *scope) {
+    if (s->is_output)
+        make_output(el, port_index(el->spec->outputs, name->text), value);
+    return bind_name(el, scope, name->text, value);
+}
+
+static const char *stage_name(struct elab *el, const char *owner, const char *name) {
+    return owner ? arena_printf(el->arena, "%s.%s", owner + name_is_private(owner), name) : name;
+}
+
+static const struct binding *assign(struct elab *el, const struct statement *s,
+                                    const struct binding *scope, const char *owner) {
+    int first_new = el->graph->image_count;
+    struct value whole = evaluate(el, s->value, scope);
+    if (s->name_count > 1 && whole.kind != VALUE_LIST)
+        refuse(el, whole.place, "%d names need %d values, but this is %s", s->name_count,
+               s->name_count, describe(whole));
+    if (s->name_count > 1 && whole.count != s->name_count)
+        refuse(el, whole.place, "%d names need %d values, but here are %d", s->name_count,
+               s->name_count, whole.count);
+    for (int i = 0; i < s->name_count; i++) {
+        struct value value = s->name_count > 1 ? whole.items[i] : whole;
+        bool has_view = value.kind == VALUE_IMAGE || value.kind == VALUE_BLOBS;
+        if (has_view && value.view->image->id >= first_new)
+            value.view->image->name = stage_name(el, owner, s->names[i].text);
+        value.place = whole.place;
+        scope = define(el, s, &s->names[i], value, scope);
+    }
+    return scope;
+}
+
+/* A library's constants serve its defs. Of a whole pipeline, nothing but the defs is run. */
+static const struct binding *run_used_unit(struct elab *el, const struct unit *unit) {
+    for (const struct used_unit *used = el->pass.used_units; used; used = used->older)
+        if (used->unit == unit)
+            return used->scope;
+    struct statement *const *statements = unit->block.statements;
+    bool is_pipeline = false;
+    for (int i = 0; i < unit->block.count; i++)
+        is_pipeline |= statements[i]->is_output || statements[i]->kind == STATEMENT_INPUT ||
+                       statements[i]->kind == STATEMENT_PARAM;
+    const struct binding *scope = NULL;
+    for (int i = 0; i < unit->block.count; i++)
+        if (!is_pipeline || statements[i]->kind == STATEMENT_DEF ||
+            statements[i]->kind == STATEMENT_USE)
+            scope = run_statement(el, statements[i], scope, NULL);
+    struct used_unit used = { unit, scope, el->pass.used_units };
+    el->pass.used_units = arena_copy(el->arena, &used, sizeof used);
+    return scope;
+}
+
+static const struct binding *use(struct elab *el, const struct statement *s,
+                                 const struct binding *scope) {
+    const struct binding *theirs = run_used_unit(el, s->used);
+    for (int i = 0; i < s->used->block.count; i++) {
+        const struct statement *def = s->used->block.statements[i];
+        check_limits(el, &s->value->place, 1);
+        if (def->kind == STATEMENT_DEF && !name_is_private(def->name.text))
+            scope = bind_name(el, scope, def->name.text,
+                              look_up(el, theirs, def->name.text, &def->name.place));
+    }
+    return scope;
+}
+
+static const struct binding *run_statement(struct elab *el, const struct statement *s,
+                                           const struct binding *scope, const char *owner) {
+    struct value value = { .kind = VALUE_FUNCTION };
+    check_limits(el, &s->name.place, 1);
+    switch (s->kind) {
+    case STATEMENT_USE:
+        return use(el, s, scope);
+    case STATEMENT_ASSIGN:
+        return assign(el, s, scope, owner);
+    case STATEMENT_SCHEDULE:
+        apply_schedule(el, s, scope);
+        return scope;
+    case STATEMENT_CHECK:
+        if (evaluate(el, s->value, scope).kind != VALUE_NONE)
+            refuse(el, &s->value->place,
+                   "this result is not used; give it a name, as in out = ...");
+        return scope;
+    case STATEMENT_PARAM:
+        value = param_value(el, s);
+        break;
+    case STATEMENT_INPUT:
+        value = make_input(el, port_index(el->spec->inputs, s->name.text));
+        break;
+    case STATEMENT_FORMULA:
+        value = image_value(make_formula(el, s, scope, stage_name(el, owner, s->name.text)));
+        break;
+    default:
+        value.function = arena_copy(el->arena, &(struct function){ .def = s, .scope = scope },
+                                    sizeof(struct function));
+    }
+    value.place = &s->name.place;
+    return define(el, s, &s->name, value, scope);
+}
+
+struct value run_block(struct elab *el, const struct block *block, const struct binding *scope,
+                       const char *owner) {
+    const struct statement **waiting = NULL; /* schedules that name a later stage */
+    int waiting_count = 0;
+    const struct term *result = NULL;
+    el->pass.depth++;
+    for (int i = 0; i < block->count; i++) {
+        const struct statement *s = block->statements[i];
+        if (block == &el->spec->unit->block) {
+            el->progress = s->name.place.offset;
+            el->pass.user_call = (struct blame){ .place = &s->name.place };
+        }
+        if (s->kind == STATEMENT_RETURN)
+            result = s->value;
+        else if (s->kind == STATEMENT_SCHEDULE && !schedule_is_ready(el, s, scope))
+            ARENA_PUSH(el->arena, waiting, waiting_count, s);
+        else
+            scope = run_statement(el, s, scope, owner);
+    }
+    for (int i = 0; i < waiting_count; i++)
+        apply_schedule(el, waiting[i], scope);
+    struct value value =
+        result ? evaluate(el, result, scope) : (struct value){ .kind = VALUE_NONE };
+    el->pass.depth--;
+    return value;
+}

@@ -1,0 +1,77 @@
+#include <stdlib.h>
+
+#include "compiler/backend/backend.h"
+#include "compiler/facade.h"
+#include "runtime/plan/pool.h"
+
+void *facade_new(size_t size, struct kiln_error *err) {
+    void *memory = calloc(1, size);
+    if (!memory)
+        (void)fail_memory(err);
+    return memory;
+}
+
+/* Under XDG_CACHE_HOME or the home folder; NULL when there is neither. */
+static const char *user_cache_dir(struct buffer *path) {
+    const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+    if (cache && cache[0] == '/')
+        buffer_printf(path, "%s/kiln", cache);
+    else if (home && home[0] == '/')
+        buffer_printf(path, "%s/.cache/kiln", home);
+    return path->failed ? NULL : path->data;
+}
+
+static struct backend *open_backend(const struct kiln_options *options, struct kiln_error *err) {
+    struct buffer path = { 0 };
+    const char *folder = options->cache_dir ? options->cache_dir : user_cache_dir(&path);
+    struct backend_options settings = { .cpu = options->cpu,
+                                        .cache_dir = folder && *folder ? folder : NULL,
+                                        .cache_bytes = options->cache_bytes,
+                                        .compile_only = options->compile_only };
+    struct backend *backend = backend_new(&settings, err);
+    buffer_free(&path);
+    return backend;
+}
+
+struct kiln_engine *kiln_engine_new(const struct kiln_options *options, struct kiln_error *err) {
+    const struct kiln_options defaults = { 0 };
+    options = options ? options : &defaults;
+    struct kiln_engine *engine = facade_new(sizeof *engine, err);
+    if (!engine)
+        return NULL;
+    engine->compile_only = options->compile_only;
+    if ((options->interpret || (engine->backend = open_backend(options, err))) &&
+        (engine->pool = pool_new(options->threads, err)))
+        return engine;
+    kiln_engine_free(engine);
+    return NULL;
+}
+
+void kiln_engine_free(struct kiln_engine *engine) {
+    if (!engine)
+        return;
+    if (engine->pool)
+        pool_free(engine->pool);
+    if (engine->backend)
+        backend_free(engine->backend);
+    free(engine);
+}
+
+struct kiln_engine_status kiln_engine_status(struct kiln_engine *engine) {
+    struct pool_status pool = pool_status(engine->pool);
+    struct backend *backend = engine->backend;
+    struct backend_counts counts = backend ? backend_counts(backend) : (struct backend_counts){ 0 };
+    return (struct kiln_engine_status){
+        .cpu = backend ? backend_cpu(backend) : "interpreter",
+        .warning = backend ? backend_warning(backend) : NULL,
+        .threads = pool.threads,
+        .busy_threads = pool.busy,
+        .waiting_frames = pool.waiting_tasks,
+        .longest_tile_seconds = (double)pool.longest_tile_ns * 1e-9,
+        .compiles = counts.compiles,
+        .compile_failures = counts.compile_failures,
+        .cache_hits = counts.cache_hits,
+        .damaged_cache_entries = counts.damaged_entries,
+        .compile_seconds = counts.compile_seconds,
+    };
+}

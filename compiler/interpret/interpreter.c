@@ -1,0 +1,204 @@
+#include "compiler/interpret/interpreter.h"
+
+#include <stdlib.h>
+
+#include "compiler/interpret/span.h"
+#include "compiler/ir/range.h"
+#include "compiler/ir/scalar.h"
+#include "runtime/frame/frame.h"
+
+enum { TILE_ROWS = 4, LONGEST_SPAN = 256, SHORTEST_SPAN = 8, VALUES_A_SEAT = 1 << 19 };
+
+struct interpreter {
+    struct arena arena;
+    const struct graph *graph;
+    struct storage *storage;
+    struct components **components; /* by image */
+    union scalar *uniforms;
+    struct span *seats;
+    const struct kiln_frame *outputs;
+    int current; /* the image of this phase */
+};
+
+static bool is_wide(const struct image *image) {
+    return image->type == KILN_I32 && !range_contains(sample_range(KILN_I32), image->range);
+}
+
+static size_t row_bytes(const struct image *image) {
+    size_t bytes = is_wide(image) ? sizeof(int64_t) : sample_bytes(image->type);
+    return bytes * (size_t)image->width * (size_t)image->channels;
+}
+
+static bool is_computed(const struct image *image) {
+    return image->kind == IMAGE_STAGE || image->kind == IMAGE_COMPONENTS;
+}
+
+static int span_capacity(const struct graph *graph) {
+    return (int)clamp_int(VALUES_A_SEAT / (graph->expr_count + 1), SHORTEST_SPAN, LONGEST_SPAN);
+}
+
+size_t interpreter_bytes(const struct graph *graph, int seats) {
+    size_t bytes = (size_t)seats * graph->expr_count * (span_capacity(graph) + 1) * sizeof(int64_t);
+    for (int i = 0; i < graph->image_count; i++) {
+        const struct image *image = graph->images[i];
+        if (is_computed(image))
+            bytes += row_bytes(image) * (size_t)image->height;
+        if (image->kind == IMAGE_COMPONENTS)
+            bytes +=
+                components_bytes(image->components, image->mask->width, image->mask->height, 1);
+    }
+    return bytes;
+}
+
+static void allocate(struct interpreter *it, int seats) {
+    const struct graph *graph = it->graph;
+    it->components = ARENA_NEW(&it->arena, struct components *, graph->image_count);
+    it->storage = ARENA_NEW(&it->arena, struct storage, graph->image_count);
+    for (int i = 0; i < graph->image_count; i++) {
+        const struct image *image = graph->images[i];
+        void *data = is_computed(image)
+                         ? arena_alloc(&it->arena, (size_t)image->height, row_bytes(image))
+                         : (void *)image->pixels;
+        it->storage[i] = (struct storage){ { data, (ptrdiff_t)row_bytes(image) }, is_wide(image) };
+    }
+    it->uniforms = ARENA_NEW(&it->arena, union scalar, graph->uniform_count);
+    for (int i = 0; i < graph->uniform_count; i++)
+        it->uniforms[i] = graph->uniforms[i].value;
+    it->seats = ARENA_NEW(&it->arena, struct span, seats);
+    for (struct span *span = it->seats; span < it->seats + seats; span++) {
+        span->storage = it->storage;
+        span->uniforms = it->uniforms;
+        span->capacity = span_capacity(graph);
+        span->values = ARENA_NEW(&it->arena, union scalar, graph->expr_count * span->capacity);
+        span->computed_at = ARENA_NEW(&it->arena, uint64_t, graph->expr_count);
+    }
+}
+
+static bool try_to_allocate(struct interpreter *it, int seats, struct kiln_error *err) {
+    jmp_buf escape;
+    it->arena.escape = &escape;
+    if (setjmp(escape))
+        return fail_memory(err);
+    allocate(it, seats);
+    it->arena.escape = NULL;
+    return true;
+}
+
+struct interpreter *interpreter_new(const struct graph *graph, int seats, struct kiln_error *err) {
+    struct interpreter *it = calloc(1, sizeof *it);
+    if (!it) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    it->graph = graph;
+    bool ok = try_to_allocate(it, seats, err);
+    for (int i = 0; ok && i < graph->image_count; i++) {
+        const struct image *image = graph->images[i];
+        if (image->kind == IMAGE_COMPONENTS)
+            ok = (it->components[i] = components_new(image->components, image->mask->width,
+                                                     image->mask->height, 1, err)) != NULL;
+    }
+    if (ok)
+        return it;
+    interpreter_free(it);
+    return NULL;
+}
+
+void interpreter_free(struct interpreter *interpreter) {
+    if (!interpreter)
+        return;
+    for (int i = 0; interpreter->components && i < interpreter->graph->image_count; i++)
+        if (interpreter->components[i])
+            components_free(interpreter->components[i]);
+    arena_release(&interpreter->arena);
+    free(interpreter);
+}
+
+void interpreter_set_uniform(struct interpreter *interpreter, int index, uint32_t bits) {
+    enum kiln_sample type = interpreter->graph->uniforms[index].is_float ? KILN_F32 : KILN_I32;
+    interpreter->uniforms[index] = scalar_load(type, &bits, 0);
+}
+
+void interpreter_start(struct interpreter *interpreter, const struct kiln_frame *inputs,
+                       const struct kiln_frame *outputs) {
+    for (int i = 0; i < interpreter->graph->image_count; i++) {
+        const struct image *image = interpreter->graph->images[i];
+        if (image->kind == IMAGE_INPUT)
+            interpreter->storage[i].plane = inputs[image->frame].planes[image->plane];
+    }
+    interpreter->outputs = outputs;
+    interpreter->current = -1;
+}
+
+static void write_outputs(const struct interpreter *it) {
+    const struct graph *graph = it->graph;
+    for (const struct sink *sink = graph->sinks; sink < graph->sinks + graph->sink_count; sink++)
+        for (int32_t y = 0; y < sink->image->height; y++)
+            memcpy(plane_row(&it->outputs[sink->frame].planes[sink->plane], y),
+                   plane_row(&it->storage[sink->image->id].plane, y), row_bytes(sink->image));
+}
+
+int interpreter_next_phase(struct interpreter *interpreter) {
+    const struct graph *graph = interpreter->graph;
+    while (++interpreter->current < graph->image_count) {
+        const struct image *image = graph->images[interpreter->current];
+        if (is_computed(image))
+            return image->kind == IMAGE_STAGE ? (image->height + TILE_ROWS - 1) / TILE_ROWS : 1;
+    }
+    write_outputs(interpreter);
+    return 0;
+}
+
+static void store(const struct image *image, bool wide, void *row, size_t at, union scalar value) {
+    if (wide)
+        ((int64_t *)row)[at] = value.i;
+    else if (image->type == KILN_F32)
+        ((int32_t *)row)[at] = isnan(value.f) ? CANONICAL_NAN_BITS : float_bits(value.f);
+    else if (image->type == KILN_I32)
+        ((int32_t *)row)[at] = (int32_t)value.i;
+    else if (image->type == KILN_U8)
+        ((uint8_t *)row)[at] = (uint8_t)value.i;
+    else
+        ((uint16_t *)row)[at] = (uint16_t)value.i;
+}
+
+static void compute_row(struct span *span, const struct image *image, int32_t y) {
+    const struct storage *storage = &span->storage[image->id];
+    void *row = plane_row(&storage->plane, y);
+    for (int32_t x = 0; x < image->width; x += span->capacity) {
+        span_move(span, x, y, MIN(span->capacity, image->width - x));
+        for (int c = 0; c < image->channels; c++) {
+            const union scalar *values = span_evaluate(span, image->values[c]);
+            int step = span_step(image->values[c]);
+            for (int i = 0; i < span->count; i++)
+                store(image, storage->wide, row, (size_t)(x + i) * image->channels + c,
+                      values[i * step]);
+        }
+    }
+}
+
+void interpreter_run_tile(struct interpreter *interpreter, int tile, int seat) {
+    const struct image *image = interpreter->graph->images[interpreter->current];
+    if (image->kind == IMAGE_STAGE) {
+        for (int32_t y = tile * TILE_ROWS; y < MIN(image->height, (tile + 1) * TILE_ROWS); y++)
+            compute_row(&interpreter->seats[seat], image, y);
+        return;
+    }
+    struct components *components = interpreter->components[image->id];
+    components_start(components, interpreter->storage[image->mask->id].plane,
+                     interpreter->storage[image->id].plane);
+    for (int tiles; (tiles = components_next_phase(components)) > 0;)
+        for (int i = 0; i < tiles; i++)
+            components_run_tile(components, i);
+}
+
+const struct expr *interpreter_run_checked(struct interpreter *interpreter,
+                                           const struct kiln_frame *inputs,
+                                           const struct kiln_frame *outputs) {
+    interpreter->seats[0].check_ranges = true;
+    interpreter_start(interpreter, inputs, outputs);
+    for (int tiles; (tiles = interpreter_next_phase(interpreter)) > 0;)
+        for (int i = 0; i < tiles; i++)
+            interpreter_run_tile(interpreter, i, 0);
+    return interpreter->seats[0].out_of_range;
+}

@@ -1,0 +1,39 @@
+/* Evaluates an expression for a few neighbouring pixels of one row. */
+#ifndef KILN_INTERPRET_SPAN_H
+#define KILN_INTERPRET_SPAN_H
+
+#include "compiler/ir/graph.h"
+
+/* Where an image's pixels lie. */
+struct storage {
+    struct kiln_plane plane;
+    bool wide; /* its samples are i64 */
+};
+
+/* One thread's state. Arrays are indexed by the ids of nodes and images. */
+struct span {
+    const struct storage *storage;
+    const union scalar *uniforms;
+    union scalar *values;  /* `capacity` for each node */
+    uint64_t *computed_at; /* by `clock` */
+    int capacity;
+
+    int32_t x, y;
+    int count;
+    int64_t vars[MAX_WINDOW_VARS];
+    uint64_t clock, moved_at, var_set_at[MAX_WINDOW_VARS];
+
+    bool check_ranges;
+    const struct expr *out_of_range;
+};
+
+void span_move(struct span *span, int32_t x, int32_t y, int count);
+
+/* The value at pixel i of the span is at index i * span_step(e). */
+const union scalar *span_evaluate(struct span *span, const struct expr *e);
+
+static inline int span_step(const struct expr *e) {
+    return (e->uses & USES_X) != 0;
+}
+
+#endif

@@ -1,0 +1,106 @@
+#include <stdlib.h>
+
+#include "compiler/backend/backend.h"
+#include "compiler/facade.h"
+#include "compiler/interpret/interpreter.h"
+#include "runtime/base/util.h"
+#include "runtime/plan/pool.h"
+
+static struct kiln_plan *elaborated(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                                    const struct kiln_binding *binding, struct kiln_error *err) {
+    const struct kiln_binding defaults = { 0 };
+    binding = binding ? binding : &defaults;
+    struct kiln_plan *plan = facade_new(sizeof *plan, err);
+    if (!plan)
+        return NULL;
+    atomic_init(&plan->references, 1);
+    plan->engine = engine;
+    plan->pipeline = kiln_pipeline_retain(pipeline);
+    plan->arena.limit = binding->memory_limit;
+    if (elaborate(&plan->arena, &pipeline->spec, binding, &plan->elaboration, err))
+        return plan;
+    kiln_plan_release(plan);
+    return NULL;
+}
+
+struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                            const struct kiln_binding *binding, struct kiln_error *err) {
+    int64_t start = monotonic_ns();
+    struct kiln_plan *plan = elaborated(engine, pipeline, binding, err);
+    if (!plan)
+        return NULL;
+    const struct elaboration *made = &plan->elaboration;
+    int threads = pool_threads(engine->pool);
+    bool cache_hit = false;
+    if (engine->backend &&
+        !(plan->program = backend_build(engine->backend, made->graph, threads, &cache_hit, err))) {
+        kiln_plan_release(plan);
+        return NULL;
+    }
+    plan->info = (struct kiln_plan_info){
+        .inputs = made->inputs,
+        .outputs = made->outputs,
+        .input_count = pipeline->info.input_count,
+        .output_count = pipeline->info.output_count,
+        .live_params = made->live_params,
+        .facts = made->facts,
+        .warnings = made->warnings,
+        .cache_hit = cache_hit,
+        .bind_seconds = (double)(monotonic_ns() - start) * 1e-9,
+        .bytes = sizeof *plan + plan->arena.used,
+        .run_bytes =
+            plan->program ? runner_bytes(plan->program) : interpreter_bytes(made->graph, threads),
+    };
+    return plan;
+}
+
+struct kiln_plan *kiln_plan_retain(struct kiln_plan *plan) {
+    atomic_fetch_add(&plan->references, 1);
+    return plan;
+}
+
+void kiln_plan_release(struct kiln_plan *plan) {
+    if (!plan || atomic_fetch_sub(&plan->references, 1) > 1)
+        return;
+    if (plan->program)
+        backend_release(plan->engine->backend, plan->program);
+    arena_release(&plan->arena);
+    kiln_pipeline_release(plan->pipeline);
+    free(plan);
+}
+
+const struct kiln_plan_info *kiln_plan_info(const struct kiln_plan *plan) {
+    return &plan->info;
+}
+
+bool kiln_plan_runs_by_row(const struct kiln_plan *plan, struct kiln_error *err) {
+    if (!plan->program)
+        return fail(err, KILN_E_USAGE, "the interpreter runs whole frames, not rows");
+    if (plan->info.input_count != 1 || plan->info.output_count != 1)
+        return fail(err, KILN_E_USAGE, "running by row needs one input and one output");
+    return program_runs_by_row(plan->program, err);
+}
+
+char *kiln_explain(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                   const struct kiln_binding *binding, enum kiln_listing listing,
+                   struct kiln_error *err) {
+    static const enum backend_listing listings[] = { [KILN_LIST_SCHEDULE] = LIST_SCHEDULE,
+                                                     [KILN_LIST_LLVM] = LIST_LLVM,
+                                                     [KILN_LIST_ASSEMBLY] = LIST_ASSEMBLY };
+    if (!engine->backend || (size_t)listing >= COUNT_OF(listings)) {
+        error_set(err, KILN_E_USAGE,
+                  engine->backend ? "there is no such listing"
+                                  : "the interpreter has no schedule or code to explain");
+        return NULL;
+    }
+    struct kiln_plan *plan = elaborated(engine, pipeline, binding, err);
+    struct buffer out = { 0 };
+    buffer_append(&out, "", 0);
+    bool ok = plan && backend_explain(engine->backend, plan->elaboration.graph,
+                                      pool_threads(engine->pool), listings[listing], &out, err);
+    kiln_plan_release(plan);
+    if (ok && (!out.failed || fail_memory(err)))
+        return out.data;
+    buffer_free(&out);
+    return NULL;
+}

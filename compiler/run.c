@@ -1,0 +1,223 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/facade.h"
+#include "compiler/interpret/interpreter.h"
+#include "compiler/ir/scalar.h"
+#include "runtime/frame/format.h"
+#include "runtime/plan/pool.h"
+#include "runtime/plan/program.h"
+
+struct kiln_run {
+    struct runner *runner; /* one of these two is NULL */
+    struct interpreter *interpreter;
+    struct kiln_plan *plan;
+    struct pool_task task;
+    bool has_task;
+    struct kiln_frame inputs[KILN_MAX_PORTS], outputs[KILN_MAX_PORTS];
+    void (*done)(void *context);
+    void *context;
+    int64_t submitted_ns, finished_ns;
+};
+
+static struct kiln_run *run_of(struct pool_task *task) {
+    return CONTAINER_OF(task, struct kiln_run, task);
+}
+
+static int next_phase(struct pool_task *task) {
+    struct kiln_run *run = run_of(task);
+    return run->runner ? runner_next_phase(run->runner) : interpreter_next_phase(run->interpreter);
+}
+
+static void run_tile(struct pool_task *task, int tile, int seat) {
+    struct kiln_run *run = run_of(task);
+    if (run->runner)
+        runner_run_tile(run->runner, tile, seat);
+    else
+        interpreter_run_tile(run->interpreter, tile, seat);
+}
+
+static void finish(struct pool_task *task) {
+    struct kiln_run *run = run_of(task);
+    run->finished_ns = monotonic_ns();
+    run->done(run->context);
+}
+
+struct kiln_run *kiln_run_new(struct kiln_plan *plan, struct kiln_error *err) {
+    if (plan->engine->compile_only) {
+        error_set(err, KILN_E_USAGE, "this plan was only compiled, and cannot run");
+        return NULL;
+    }
+    struct kiln_run *run = facade_new(sizeof *run, err);
+    if (!run)
+        return NULL;
+    struct pool *pool = plan->engine->pool;
+    run->plan = kiln_plan_retain(plan);
+    run->task =
+        (struct pool_task){ .next_phase = next_phase, .run_tile = run_tile, .done = finish };
+    if (plan->program)
+        run->runner = runner_new(plan->program, err);
+    else
+        run->interpreter = interpreter_new(plan->elaboration.graph, pool_threads(pool), err);
+    run->has_task = (run->runner || run->interpreter) && pool_task_init(pool, &run->task, err);
+    if (run->has_task)
+        return run;
+    kiln_run_free(run);
+    return NULL;
+}
+
+void kiln_run_free(struct kiln_run *run) {
+    if (!run)
+        return;
+    if (run->has_task)
+        pool_task_release(&run->task);
+    if (run->runner)
+        runner_free(run->runner);
+    interpreter_free(run->interpreter);
+    kiln_plan_release(run->plan);
+    free(run);
+}
+
+bool kiln_run_set(struct kiln_run *run, const char *name, const char *value,
+                  struct kiln_error *err) {
+    const struct spec *spec = &run->plan->pipeline->spec;
+    const struct spec_param *param = spec_find_param(spec, name, err);
+    if (!param)
+        return false;
+    if (!run->plan->info.live_params[param - spec->params])
+        return fail(err, KILN_E_USAGE,
+                    "parameter '%s' is not live: load and bind the pipeline again to change it",
+                    name);
+    union scalar number;
+    if (!param_parse(&param->info, value, &number, err))
+        return false;
+    bool is_float = param->info.type == KILN_PARAM_FLOAT;
+    uint32_t bits = (uint32_t)(is_float ? float_bits(number.f) : number.i);
+    const struct graph *graph = run->plan->elaboration.graph;
+    for (int i = 0; i < graph->uniform_count; i++) {
+        if (graph->uniforms[i].name != param->info.name)
+            continue;
+        if (run->runner)
+            runner_set_uniform(run->runner, i, bits);
+        else
+            interpreter_set_uniform(run->interpreter, i, bits);
+    }
+    return true;
+}
+
+void kiln_run_set_batch(struct kiln_run *run, bool batch) {
+    run->task.priority = batch ? POOL_BATCH : POOL_LIVE;
+}
+
+static bool check_frame(const struct kiln_frame *frame, const struct kiln_shape *shape,
+                        struct kiln_error *err) {
+    if (!shape_equal(&frame->shape, shape))
+        return fail(err, KILN_E_FRAME, "the frame is %s of %dx%d, but the plan is for %s of %dx%d",
+                    format_name(frame->shape.format).text, frame->shape.width, frame->shape.height,
+                    format_name(shape->format).text, shape->width, shape->height);
+    size_t sample = sample_bytes(shape->format.sample);
+    for (int i = 0; i < format_plane_count(shape->format); i++) {
+        const struct kiln_plane *plane = &frame->planes[i];
+        struct plane_extent extent = shape_plane(shape, i);
+        if (!plane->data)
+            return fail(err, KILN_E_FRAME, "plane %d has no data", i);
+        if (plane->stride < (ptrdiff_t)extent.row_bytes)
+            return fail(err, KILN_E_FRAME, "plane %d has a stride of %td, but a row is %zu bytes",
+                        i, plane->stride, extent.row_bytes);
+        if (plane->stride > PTRDIFF_MAX / 2 / extent.rows)
+            return fail(err, KILN_E_FRAME, "plane %d has a stride too large for any memory", i);
+        if (((uintptr_t)plane->data | (size_t)plane->stride) % sample)
+            return fail(
+                err, KILN_E_FRAME,
+                "the start and the stride of plane %d must be multiples of its %zu-byte samples", i,
+                sample);
+    }
+    return true;
+}
+
+/* Planes with one stride may lie side by side, as the halves of a stereo picture do. */
+static bool planes_overlap(const struct kiln_frame *a, int i, const struct kiln_frame *b, int k) {
+    uintptr_t first = (uintptr_t)a->planes[i].data, second = (uintptr_t)b->planes[k].data;
+    if (first > second)
+        return planes_overlap(b, k, a, i);
+    struct plane_extent extent = shape_plane(&a->shape, i);
+    size_t stride = (size_t)a->planes[i].stride, gap = second - first;
+    if (gap >= stride * (size_t)(extent.rows - 1) + extent.row_bytes)
+        return false;
+    return stride != (size_t)b->planes[k].stride || gap % stride < extent.row_bytes ||
+           gap % stride + shape_plane(&b->shape, k).row_bytes > stride;
+}
+
+static bool frames_overlap(const struct kiln_frame *a, const struct kiln_frame *b) {
+    for (int i = 0; b->shape.width && i < format_plane_count(a->shape.format); i++)
+        for (int k = 0; k < (a == b ? i : format_plane_count(b->shape.format)); k++)
+            if (planes_overlap(a, i, b, k))
+                return true;
+    return false;
+}
+
+static bool take_frames(struct kiln_run *run, const struct kiln_frame *inputs,
+                        const struct kiln_frame *outputs, struct kiln_error *err) {
+    const struct kiln_plan_info *info = &run->plan->info;
+    const struct kiln_pipeline_info *names = &run->plan->pipeline->info;
+    for (int i = 0; i < info->input_count; i++) {
+        run->inputs[i] = inputs[i];
+        if (!check_frame(&run->inputs[i], &info->inputs[i], err))
+            return fail_in(err, "input '%s'", names->inputs[i].name);
+    }
+    for (int i = 0; i < info->output_count; i++) {
+        if (!info->outputs[i].shape.width)
+            continue;
+        run->outputs[i] = outputs[i];
+        if (!check_frame(&run->outputs[i], &info->outputs[i].shape, err))
+            return fail_in(err, "output '%s'", names->outputs[i].name);
+        for (int k = -info->input_count; k <= i; k++)
+            if (frames_overlap(&run->outputs[i], k < 0 ? &run->inputs[-1 - k] : &run->outputs[k]))
+                return fail(err, KILN_E_FRAME,
+                            "output '%s' overlaps another frame or plane in memory",
+                            names->outputs[i].name);
+    }
+    return true;
+}
+
+static bool begin(struct kiln_run *run, const struct kiln_frame *inputs,
+                  const struct kiln_frame *outputs, struct kiln_error *err) {
+    if (!take_frames(run, inputs, outputs, err))
+        return false;
+    if (run->runner)
+        runner_start(run->runner, run->inputs, run->outputs);
+    else
+        interpreter_start(run->interpreter, run->inputs, run->outputs);
+    run->submitted_ns = monotonic_ns();
+    return true;
+}
+
+bool kiln_run_frame(struct kiln_run *run, const struct kiln_frame *inputs,
+                    const struct kiln_frame *outputs, struct kiln_error *err) {
+    if (!begin(run, inputs, outputs, err))
+        return false;
+    pool_run(run->plan->engine->pool, &run->task);
+    run->finished_ns = monotonic_ns();
+    return true;
+}
+
+bool kiln_run_start(struct kiln_run *run, const struct kiln_frame *inputs,
+                    const struct kiln_frame *outputs, void (*done)(void *context), void *context,
+                    struct kiln_error *err) {
+    if (!begin(run, inputs, outputs, err))
+        return false;
+    run->done = done;
+    run->context = context;
+    pool_submit(run->plan->engine->pool, &run->task);
+    return true;
+}
+
+struct kiln_timing kiln_run_timing(const struct kiln_run *run) {
+    int64_t started = clamp_int(run->task.started_ns, run->submitted_ns, run->finished_ns);
+    return (struct kiln_timing){ (double)(started - run->submitted_ns) * 1e-9,
+                                 (double)(run->finished_ns - started) * 1e-9 };
+}
+
+void kiln_run_row(struct kiln_run *run, const void *input, void *output, int32_t y) {
+    runner_run_row(run->runner, input, output, y);
+}
