@@ -157,6 +157,15 @@ def fastest(entrants: Sequence[Entrant]) -> Entrant:
     return field_[0][1]
 
 
+def check_threads(entrant: Entrant, threads: int) -> None:
+    """A library's pool may outlive the setting that made it."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    _burst(entrant, BURST_SECONDS)
+    used = (time.process_time() - cpu) / (time.perf_counter() - wall)
+    if used > threads + 0.6:
+        raise BenchError(f"{entrant.role} kept {used:.1f} CPUs busy, and was given {threads}")
+
+
 def race(entrants: Sequence[Entrant]) -> list[Timing]:
     """Times the entrants in alternating bursts, so that a change of load falls on all alike."""
     times: list[list[float]] = [[] for _ in entrants]

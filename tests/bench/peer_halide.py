@@ -181,7 +181,8 @@ def ways(job: Job, out: Array, threads: int, cpu: str) -> Iterator[Way]:
     sizes = {"width": width, "height": height, "channels": job.pixels[0, 0].size}
     automatic = _each(autoscheduler=AUTOSCHEDULERS)
     schedules = HAND_SCHEDULES[job.kind] + automatic
-    set_threads = partial(_runtime().halide_set_num_threads, threads)
+    _runtime().halide_shutdown_thread_pool()  # a lower count alone would not retire its workers
+    _runtime().halide_set_num_threads(threads)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as compilers:
         libraries = list(
             compilers.map(partial(_library, job.kind, cpu), [sizes | s for s in schedules])
@@ -189,4 +190,4 @@ def ways(job: Job, out: Array, threads: int, cpu: str) -> Iterator[Way]:
     for choices, library in zip(schedules, libraries, strict=True):
         if library:
             how = "Halide: " + ", ".join(f"{key}={value}" for key, value in choices.items())
-            yield Way(how, partial(_prepare, library, job, out), job.tolerance, set_threads)
+            yield Way(how, partial(_prepare, library, job, out), job.tolerance)

@@ -11,7 +11,20 @@ import peer_halide
 import peer_opencv
 import pictures
 import references
-from harness import Array, Call, Entrant, Figure, Options, Row, Way, enter, fastest, qualify, race
+from harness import (
+    Array,
+    Call,
+    Entrant,
+    Figure,
+    Options,
+    Row,
+    Way,
+    check_threads,
+    enter,
+    fastest,
+    qualify,
+    race,
+)
 from libkiln import Run
 from pictures import Lens, blank, frame
 
@@ -65,6 +78,8 @@ def compare(
         if options.peers and with_halide and work.halide:
             ways = peer_halide.ways(work.halide, work.out, threads, options.cpu)
             entrants.append(work.best_of("Halide", ways))
+        for entrant in entrants:
+            check_threads(entrant, threads)
         timings = race([*entrants, work.copy(threads)])
         targets = {"Library": library, "Halide": halide}
         figures = [
