@@ -2,4 +2,4 @@ $(BUILD)/kiln: $(call objects,$(call sources,daemon/cli)) $(BUILD)/libkiln.a
 	@echo "  LINK $@"
 	@$(LINK) $(KILN_LIBS)
 
-programs: $(if $(wildcard compiler/*.c),$(BUILD)/kiln)
+programs: $(BUILD)/kiln
