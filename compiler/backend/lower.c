@@ -239,6 +239,8 @@ static int choose_lanes(const struct lowered *out, enum level level) {
         const struct request_node *node = &out->nodes[i];
         if (!node_varies(node))
             continue;
+        if (node_is_byte_table(node))
+            return 32;
         int bits = node_type(node).bits;
         narrowest =
             MIN(narrowest, node->op == OP_READ && !node->is_gather ? node->stored.bits : 64);

@@ -107,4 +107,10 @@ static inline bool node_varies(const struct request_node *node) {
     return node->uses & (USES_X | USES_READ);
 }
 
+/* Whether it is a table that 32 lanes can look up in registers. */
+static inline bool node_is_byte_table(const struct request_node *node) {
+    return node->op == OP_TABLE && node->stored.bits == 8 && node->last == UINT8_MAX &&
+           node_varies(node);
+}
+
 #endif

@@ -4,15 +4,13 @@
 
 #include <string.h>
 
+#include "compiler/ir/scalar.h"
+
 static value formula_condition(struct formula *f, int index);
 
 static const struct request_node *arg(const struct formula *f, const struct request_node *node,
                                       int i) {
     return &f->kernel->nodes[node->args[i]];
-}
-
-static bool is_window(const struct request_node *node) {
-    return node->op >= OP_SUM;
 }
 
 struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first) {
@@ -177,7 +175,7 @@ static value emit_exact(struct formula *f, const struct request_node *node) {
     bool two = node->op == OP_MIN || node->op == OP_MAX;
     struct lane_type type =
         common_type(f, node, 1 + two, node->op == OP_SHR ? bits_for_shift(f, node) : 8);
-    if (is_window(node))
+    if (op_is_window((enum op)node->op))
         return emit_window(f, node, type);
     value a = formula_int(f, node->args[0], type.bits);
     if (node->op == OP_ABS)
@@ -327,7 +325,8 @@ static value emit_float(struct formula *f, const struct request_node *node) {
         return choose(e, condition, a, formula_float(f, node->args[2]));
     }
     default:
-        return is_window(node) ? emit_window(f, node, node_type(node)) : emit_arithmetic(f, node);
+        return op_is_window((enum op)node->op) ? emit_window(f, node, node_type(node))
+                                               : emit_arithmetic(f, node);
     }
 }
 

@@ -1,9 +1,9 @@
 /* A formula's loads and stores, and its loop. Every computed address is clamped here once more,
  * whatever was proved: unused lanes hold anything, and a client may change pixels under us. */
+#include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
+#include "compiler/llvm/simd.h"
 #include "runtime/plan/steps.h"
-
-enum { CANONICAL_NAN = 0x7fc00000 };
 
 static value clamped_index(struct formula *f, int node, value last) {
     const struct emit *e = f->e;
@@ -28,7 +28,29 @@ static value gather(const struct emit *e, struct lane_type type, value base, val
     return result;
 }
 
+/* Sixteen byte shuffles by the index's low bits, and a tree of choices by its high ones. */
+static value pick_from_table(const struct emit *e, value table, value index, int first, int rows) {
+    if (rows == 1) {
+        value row = invariant(e, load(e, int_type(e, 8, SIMD_HALF),
+                                      advance_by(e, table, (int64_t)first * SIMD_HALF)));
+        return simd_pick_bytes(e, join(e, (value[]){ row, row }, 2),
+                               binary_by(e, LLVMAnd, index, 15));
+    }
+    value lower = pick_from_table(e, table, index, first, rows / 2);
+    value upper = pick_from_table(e, table, index, first + rows / 2, rows / 2);
+    value raised = binary_by(e, LLVMShl, recast(e, index, 16), 4 - __builtin_ctz((unsigned)rows));
+    return choose(e, compare(e, LLVMIntSLT, recast(e, raised, 8), LLVMConstNull(LLVMTypeOf(index))),
+                  upper, lower);
+}
+
 value formula_table(struct formula *f, const struct request_node *node) {
+    if (node_is_byte_table(node) && f->lanes % SIMD_BYTES == 0) {
+        value index = formula_int(f, node->args[0], 8), parts[2];
+        for (int i = 0; i < f->lanes / SIMD_BYTES; i++)
+            parts[i] = pick_from_table(f->e, data_pointer(f->e, node->slot),
+                                       slice(f->e, index, i * SIMD_BYTES, SIMD_BYTES), 0, 16);
+        return join(f->e, parts, f->lanes / SIMD_BYTES);
+    }
     value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
     return gather(f->e, node->stored, data_pointer(f->e, node->slot), index, node->stored.bits / 8);
 }
@@ -107,7 +129,7 @@ static value stored_value(struct formula *f, const struct request_store *out) {
     /* As integers, since LLVM may put any NaN for another. */
     LLVMTypeRef bits = int_type(e, 32, f->lanes);
     return choose(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, v, v, ""),
-                  constant(bits, CANONICAL_NAN), LLVMBuildBitCast(e->builder, v, bits, ""));
+                  constant(bits, CANONICAL_NAN_BITS), LLVMBuildBitCast(e->builder, v, bits, ""));
 }
 
 static void store_pixels(const struct formula *f, const struct request_store *out,

@@ -3,6 +3,7 @@
 
 #include "compiler/schedule/known_map.h"
 #include "compiler/schedule/schedule.h"
+#include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
 static bool is_inlined(const struct image *image) {
@@ -15,6 +16,12 @@ static bool may_run_alone(const struct image *image, const bool *has_sibling) {
     return !is_inlined(image) && !has_sibling[image->id] && (!lanes || lanes == REMAP_BLOCK);
 }
 
+/* The blocks' kernel has 32-bit offsets. */
+static bool suits_blocks(const struct image *source) {
+    return !is_inlined(source) &&
+           (int64_t)source->width * source->height * source->channels < PLANE_SMALL_BYTES;
+}
+
 static void choose_form(struct graph *graph, struct stage *stage, const bool *has_sibling) {
     const struct image *image = stage->image;
     if (image->kind != IMAGE_STAGE) {
@@ -22,7 +29,7 @@ static void choose_form(struct graph *graph, struct stage *stage, const bool *ha
         return;
     }
     bool alone = may_run_alone(image, has_sibling);
-    if (alone && image->remap && !is_inlined(image->remap->source))
+    if (alone && image->remap && suits_blocks(image->remap->source))
         stage->positions = known_map(graph, image->remap->map);
     if (stage->positions) {
         stage->form = FORM_REMAP;

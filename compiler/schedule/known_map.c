@@ -1,6 +1,50 @@
 #include "compiler/schedule/known_map.h"
 
+#include "compiler/interpret/interpreter.h"
+#include "compiler/schedule/rewrite.h"
+
+/* Lists in `needed` the stages behind an image. False if one depends on more than the bind. */
+static bool is_known(struct graph *graph, struct image *image, struct image **needed) {
+    if (needed[image->id] == image)
+        return true;
+    needed[image->id] = image;
+    if (image->kind != IMAGE_STAGE)
+        return image->kind == IMAGE_CONSTANT;
+    if (image->directives.placement != PLACE_AUTO)
+        return false;
+    struct expr_list nodes =
+        list_nodes(graph, image->values, image->channels, USES_READ | USES_LIVE);
+    for (int i = 0; i < nodes.count; i++) {
+        const struct expr *e = nodes.items[i];
+        if (e->uses & USES_LIVE || (e->op == OP_READ && !is_known(graph, e->image, needed)))
+            return false;
+    }
+    return true;
+}
+
 const float *known_map(struct graph *graph, struct image *map) {
-    (void)graph;
-    return map->kind == IMAGE_CONSTANT ? map->pixels : NULL;
+    if (map->kind == IMAGE_CONSTANT)
+        return map->pixels;
+    struct image nothing = { .kind = IMAGE_CONSTANT };
+    struct graph alone = *graph;
+    alone.images = ARENA_NEW(graph->arena, struct image *, graph->image_count);
+    for (int i = 0; i < graph->image_count; i++)
+        alone.images[i] = &nothing;
+    if (!is_known(graph, map, alone.images))
+        return NULL;
+    alone.sinks = &(struct sink){ map, 0, 0 };
+    alone.sink_count = 1;
+    size_t row = (size_t)map->width * 2;
+    float *positions = ARENA_NEW(graph->arena, float, row * map->height);
+    struct kiln_frame frame = { .planes = { { positions, (ptrdiff_t)(row * sizeof(float)) } } };
+    struct kiln_error ignored; /* without the memory, the map is computed with each frame */
+    struct interpreter *interpreter = interpreter_new(&alone, 1, &ignored);
+    if (!interpreter)
+        return NULL;
+    interpreter_start(interpreter, NULL, &frame);
+    for (int tiles; (tiles = interpreter_next_phase(interpreter));)
+        for (int tile = 0; tile < tiles; tile++)
+            interpreter_run_tile(interpreter, tile, 0);
+    interpreter_free(interpreter);
+    return positions;
 }

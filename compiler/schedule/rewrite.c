@@ -62,7 +62,7 @@ static int64_t cost_of(struct graph *graph, const struct expr *const *roots, int
     double terms[MAX_WINDOW_VARS] = { 0 }, cost = 0;
     for (int i = 0; i < nodes.count; i++) {
         const struct expr *e = nodes.items[i];
-        if (is_window(e))
+        if (op_is_window(e->op))
             terms[e->index] = MAX(terms[e->index], (double)window_terms(e));
     }
     for (int i = 0; i < nodes.count; i++) {
@@ -70,7 +70,7 @@ static int64_t cost_of(struct graph *graph, const struct expr *const *roots, int
         bool offset = !e->is_float && (e->op <= OP_UNIFORM || e->op == OP_ADD);
         if (!(e->uses & (USES_READ | USES_TABLE)) && (offset || !(e->uses & USES_X)))
             continue;
-        double times = repeat && is_window(e) ? (double)window_terms(e) : 1;
+        double times = repeat && op_is_window(e->op) ? (double)window_terms(e) : 1;
         for (int v = 0; repeat && v < MAX_WINDOW_VARS; v++)
             times *= e->uses >> v & 1 ? MAX(terms[v], 1) : 1;
         cost += times * op_info[e->op].cost;
@@ -139,7 +139,7 @@ static const struct expr *substitute_window(struct graph *graph, const struct ex
 
 static const struct expr *substitute_node(struct rewriter *rewriter, const struct expr *e) {
     const struct substitution *with = rewriter->context;
-    if (is_window(e))
+    if (op_is_window(e->op))
         return substitute_window(rewriter->graph, e, with);
     if (e->op == OP_VAR)
         return with->vars[e->index];

@@ -2,6 +2,7 @@
 #ifndef KILN_SCHEDULE_REWRITE_H
 #define KILN_SCHEDULE_REWRITE_H
 
+#include "compiler/ir/scalar.h"
 #include "compiler/ir/shorthand.h"
 
 /* From expressions to anything but NULL. A zeroed map is empty. */
@@ -49,17 +50,8 @@ struct substitution {
 const struct expr *substitute(struct graph *graph, const struct expr *e,
                               const struct substitution *with);
 
-static inline bool is_window(const struct expr *e) {
-    return e->op >= OP_SUM;
-}
-
 static inline int64_t window_terms(const struct expr *e) {
     return (int64_t)e->last - e->first + 1;
-}
-
-/* The operation that joins a window's terms. */
-static inline enum op window_fold(enum op window) {
-    return window == OP_SUM ? OP_ADD : window == OP_MINIMUM ? OP_MIN : OP_MAX;
 }
 
 #endif

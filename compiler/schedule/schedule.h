@@ -104,6 +104,7 @@ bool separate_windows(struct schedule *schedule);
 bool bound_gathers(struct schedule *schedule);
 bool place_stages(struct schedule *schedule);
 bool inline_placed(struct schedule *schedule);
+bool tabulate_functions(struct schedule *schedule);
 bool choose_layouts(struct schedule *schedule);
 
 #endif

@@ -47,7 +47,7 @@ static bool only_shifts(struct graph *graph, const struct expr *e, uint32_t vars
             *shift = access;
         return same_steps(&access.x, &shift->x, vars) && same_steps(&access.y, &shift->y, vars);
     }
-    if (!op_info[e->op].arity || (is_window(e) && vars >> e->index & 1))
+    if (!op_info[e->op].arity || (op_is_window(e->op) && vars >> e->index & 1))
         return false;
     for (int i = 0; i < op_info[e->op].arity; i++)
         if (!only_shifts(graph, e->args[i], vars, shift, seen))
@@ -96,7 +96,7 @@ static bool find_shift(const struct separator *s, const struct expr *e, struct s
 /* The read of a window that folds one read along one axis, or NULL. */
 static const struct expr *line_read(struct graph *graph, const struct expr *e,
                                     struct access *access) {
-    if (!is_window(e) || e->is_float || e->uses & USES_VARS || e->args[0]->op != OP_READ)
+    if (!op_is_window(e->op) || e->is_float || e->uses & USES_VARS || e->args[0]->op != OP_READ)
         return NULL;
     *access = access_of(graph, e->args[0]);
     bool line = access->by_rows && linear_is_shift(&access->x) && linear_is_shift(&access->y) &&
@@ -247,21 +247,21 @@ static const struct expr *split_window(struct rewriter *rewriter, const struct e
         expr_window(g, e->op, part, expr_window(g, e->op, within, substitute(g, read, &at)));
     for (int64_t rest = e->first + parts * length; rest <= e->last; rest++) {
         at.vars[e->index] = expr_int(g, rest);
-        result = expr_binary(g, window_fold(e->op), result, substitute(g, read, &at));
+        result = expr_binary(g, window_step(e->op), result, substitute(g, read, &at));
     }
     return result;
 }
 
 static const struct expr *unroll_window(struct rewriter *rewriter, const struct expr *e) {
     struct graph *g = rewriter->graph;
-    if (!is_window(e) || window_terms(e) * (code_size_of(g, e->args, 1) + 1) > UNROLLED_SIZE)
+    if (!op_is_window(e->op) || window_terms(e) * (code_size_of(g, e->args, 1) + 1) > UNROLLED_SIZE)
         return e;
     const struct expr *result = NULL;
     struct substitution at = { 0 };
     for (int64_t i = e->first; i <= e->last; i++) {
         at.vars[e->index] = expr_int(g, i);
         const struct expr *term = substitute(g, e->args[0], &at);
-        result = result ? expr_binary(g, window_fold(e->op), result, term) : term;
+        result = result ? expr_binary(g, window_step(e->op), result, term) : term;
     }
     return expr_assume(g, result, e->range);
 }

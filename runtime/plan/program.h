@@ -6,6 +6,10 @@
 
 struct program;
 
+/* Kernels may use 32-bit offsets: a stride is under 4 GiB, and so is all of a plane, padding
+ * included, whose pixels take less than this. */
+enum { PLANE_SMALL_BYTES = 1 << 30 };
+
 /* The bytes that runner_new reserves. */
 size_t runner_bytes(const struct program *program);
 
