@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "compiler/ir/scalar.h"
-
 static value formula_condition(struct formula *f, int index);
 
 static const struct request_node *arg(const struct formula *f, const struct request_node *node,
@@ -175,7 +173,7 @@ static value emit_exact(struct formula *f, const struct request_node *node) {
     bool two = node->op == OP_MIN || node->op == OP_MAX;
     struct lane_type type =
         common_type(f, node, 1 + two, node->op == OP_SHR ? bits_for_shift(f, node) : 8);
-    if (op_is_window((enum op)node->op))
+    if (node->op >= OP_SUM)
         return emit_window(f, node, type);
     value a = formula_int(f, node->args[0], type.bits);
     if (node->op == OP_ABS)
@@ -325,8 +323,8 @@ static value emit_float(struct formula *f, const struct request_node *node) {
         return choose(e, condition, a, formula_float(f, node->args[2]));
     }
     default:
-        return op_is_window((enum op)node->op) ? emit_window(f, node, node_type(node))
-                                               : emit_arithmetic(f, node);
+        return node->op >= OP_SUM ? emit_window(f, node, node_type(node))
+                                  : emit_arithmetic(f, node);
     }
 }
 
