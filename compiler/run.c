@@ -124,8 +124,10 @@ static bool check_frame(const struct kiln_frame *frame, const struct kiln_shape 
         if (plane->stride < (ptrdiff_t)extent.row_bytes)
             return fail(err, KILN_E_FRAME, "plane %d has a stride of %td, but a row is %zu bytes",
                         i, plane->stride, extent.row_bytes);
-        if (plane->stride > PTRDIFF_MAX / 2 / extent.rows)
-            return fail(err, KILN_E_FRAME, "plane %d has a stride too large for any memory", i);
+        bool small = extent.row_bytes * extent.rows < PLANE_SMALL_BYTES;
+        if (plane->stride > UINT32_MAX / (small ? extent.rows : 1))
+            return fail(err, KILN_E_FRAME, "plane %d has a stride too large: it spans over 4 GiB",
+                        i);
         if (((uintptr_t)plane->data | (size_t)plane->stride) % sample)
             return fail(
                 err, KILN_E_FRAME,

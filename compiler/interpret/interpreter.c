@@ -152,14 +152,8 @@ int interpreter_next_phase(struct interpreter *interpreter) {
 static void store(const struct image *image, bool wide, void *row, size_t at, union scalar value) {
     if (wide)
         ((int64_t *)row)[at] = value.i;
-    else if (image->type == KILN_F32)
-        ((int32_t *)row)[at] = isnan(value.f) ? CANONICAL_NAN_BITS : float_bits(value.f);
-    else if (image->type == KILN_I32)
-        ((int32_t *)row)[at] = (int32_t)value.i;
-    else if (image->type == KILN_U8)
-        ((uint8_t *)row)[at] = (uint8_t)value.i;
     else
-        ((uint16_t *)row)[at] = (uint16_t)value.i;
+        scalar_store(image->type, row, at, value);
 }
 
 static void compute_row(struct span *span, const struct image *image, int32_t y) {

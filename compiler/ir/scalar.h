@@ -157,6 +157,18 @@ SCALAR_INLINE union scalar scalar_load(enum kiln_sample type, const void *data, 
     return type == KILN_I32 ? scalar_int(word) : scalar_float(float_from_bits(word));
 }
 
+/* Into an aligned array, of a type that holds the value. */
+SCALAR_INLINE void scalar_store(enum kiln_sample type, void *data, size_t at, union scalar value) {
+    if (type == KILN_F32)
+        ((int32_t *)data)[at] = isnan(value.f) ? CANONICAL_NAN_BITS : float_bits(value.f);
+    else if (type == KILN_I32)
+        ((int32_t *)data)[at] = (int32_t)value.i;
+    else if (type == KILN_U8)
+        ((uint8_t *)data)[at] = (uint8_t)value.i;
+    else
+        ((uint16_t *)data)[at] = (uint16_t)value.i;
+}
+
 /* Where a read at `at` lands on an axis of `size`; -1 for a constant border's outside. */
 SCALAR_INLINE int64_t border_position(enum border_rule rule, int64_t at, int64_t size) {
     if (at >= 0 && at < size)
