@@ -19,7 +19,7 @@ struct feed_settings {
     const char *name;
     const char *pipeline, *input, *output;
     struct text_list set; /* each NAME=VALUE */
-    const char *format, *size, *to;
+    const char *format, *size, *to, *result;
     int policy; /* enum kiln_policy */
     int quality, max_readers;
     const char *folder; /* the configuration file's: relative paths in `set` start there */

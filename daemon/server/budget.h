@@ -24,4 +24,16 @@ struct budget_status {
 
 struct budget_status budget_status(struct budget *budget);
 
+double mebibytes(size_t bytes);
+
+/* One client's share of the budget. It belongs to one thread. */
+struct account {
+    struct budget *budget;
+    size_t limit, used;
+};
+
+bool account_reserve(struct account *account, size_t bytes, const char *what,
+                     struct kiln_error *err);
+void account_release(struct account *account, size_t bytes);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "daemon/protocol/protocol.h"
 #include "daemon/server/server.h"
 
 struct command_call {
@@ -23,5 +24,10 @@ void command_fail(struct command_call *call, const struct kiln_error *err);
 
 /* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. NULL gives null. */
 json_t *json_text(const char *text);
+
+/* Starts the command that a COMMAND message names. */
+struct connection;
+bool command_begin(struct connection *connection, struct field_reader fields,
+                   struct kiln_error *err);
 
 #endif

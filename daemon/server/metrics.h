@@ -35,4 +35,8 @@ void metric_begin(struct buffer *out, const char *name, const char *type, const 
 void metric_value(struct buffer *out, const char *name, const char *label, const char *text,
                   double value);
 
+/* A whole metric with no label. */
+void metric_single(struct buffer *out, const char *name, const char *type, const char *help,
+                   double value);
+
 #endif

@@ -8,6 +8,7 @@
 
 struct shared_plan {
     struct kiln_plan *plan;
+    struct loaded *loaded; /* what it was bound from: holding this one too saves memory */
 };
 
 extern const struct service plans_service;
@@ -18,6 +19,9 @@ struct shared_plan *plans_acquire(struct plans *plans, struct loaded *loaded,
                                   const struct kiln_binding *binding, bool *was_bound,
                                   struct kiln_error *err);
 void plans_release(struct plans *plans, struct shared_plan *plan); /* takes NULL */
+
+/* The same for a plan that an edit has outdated: its last user frees it at once. */
+void plans_discard(struct plans *plans, struct shared_plan *plan);
 
 /* Evicts the plan that has been idle longest, and returns false if none is idle. */
 bool plans_evict_one(struct plans *plans);

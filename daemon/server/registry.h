@@ -19,7 +19,7 @@ struct loaded *registry_load(struct registry *registry, const struct load_reques
  * "ready_made", "inputs", "outputs", "params", and "error" (null, or why its last edit failed). */
 json_t *registry_describe(struct registry *registry);
 
-/* On the loop thread: looks at the folder again. */
-void registry_reload(struct registry *registry);
+/* How many of the folder's specs have an error. */
+int registry_broken_count(struct registry *registry);
 
 #endif

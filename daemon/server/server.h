@@ -22,7 +22,7 @@ struct server {
     struct registry *registry;
     struct roots *roots;
     /* Each of these belongs to one service. */
-    struct watcher *watcher;
+    struct reloader *reloader;
     struct listener *listener;
     struct feeds *feeds;
     struct http *http;
@@ -35,6 +35,8 @@ struct server {
 struct service {
     /* When it fails, it is not stopped, and the daemon exits. */
     bool (*start)(struct server *server, struct kiln_error *err);
+    /* On SIGHUP: read its files again. */
+    void (*reload)(struct server *server);
     /* On SIGTERM: take no new work. The loop runs on until every service is idle. */
     void (*drain)(struct server *server);
     bool (*is_idle)(struct server *server);
@@ -51,6 +53,14 @@ struct server_task {
 
 /* From any thread, without allocating: runs the task on the loop thread, in the order posted. */
 void server_post(struct server *server, struct server_task *task);
+
+/* On the loop thread: the daemon does not exit between a hold and its drop, so a task that is
+ * posted in between always runs. */
+void server_hold(struct server *server);
+void server_drop(struct server *server);
+
+/* What SIGHUP does. */
+void server_reload(struct server *server);
 
 /* Serves until a signal ends it. */
 bool server_run(const struct settings *settings, struct kiln_error *err);

@@ -28,6 +28,8 @@ struct file_list {
 /* Replaces the stamp of a path that is there already. False when memory runs out. */
 bool file_list_put(struct file_list *list, const char *path, struct file_stamp stamp);
 struct stamped_file *file_list_find(const struct file_list *list, const char *path);
+/* Adds the files whose paths are not there yet. */
+bool file_list_merge(struct file_list *list, const struct file_list *more);
 void file_list_free(struct file_list *list);
 
 #endif

@@ -1,6 +1,9 @@
 """Fixtures that every end-to-end test may use."""
 
+import contextlib
+
 import pytest
+from daemons import Daemon
 from support import DATA
 
 
@@ -18,3 +21,17 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the folder of real files is absent; KILN_TEST_DATA names it")
     return DATA
+
+
+@pytest.fixture
+def start_daemon():
+    """Starts daemons, with Daemon's arguments. Each must exit cleanly after the test."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, specs=None, **options):
+            daemon = stack.enter_context(contextlib.closing(Daemon(*flags, **options)))
+            for name, text in (specs or {}).items():
+                (daemon.pipelines / f"{name}.kiln").write_text(text)
+            return daemon.start()
+
+        yield start

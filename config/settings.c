@@ -1,0 +1,308 @@
+/* Reads settings from flags and from the configuration file. */
+#include "config/settings.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "runtime/base/file.h"
+#include "runtime/base/text.h"
+#include "runtime/base/util.h"
+
+enum { MAX_LINE = 8192, MAX_FILE = 1 << 20, MAX_FEED_NAME = 40 };
+
+static bool parse_int(const struct setting *row, const char *text, int *value,
+                      struct kiln_error *err) {
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end || number < row->lo || number > row->hi)
+        return fail(err, KILN_E_USAGE, "'%s' must be a whole number from %d to %d, not '%s'",
+                    row->name, row->lo, row->hi, text);
+    *value = (int)number;
+    return true;
+}
+
+static bool parse_bytes(const struct setting *row, const char *text, size_t *value,
+                        struct kiln_error *err) {
+    static const char units[] = "KMGT";
+    char *end;
+    double number = text_to_double(text, &end);
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        number *= (double)(1ULL << (10 * (unit - units + 1)));
+        end += strcasecmp(end + 1, "iB") == 0 ? 3 : strcasecmp(end + 1, "B") == 0 ? 2 : 1;
+    }
+    if (*end || !(number >= 1 && number <= 0x1p56))
+        return fail(err, KILN_E_USAGE, "'%s' must be a size such as 512M or 4G, not '%s'",
+                    row->name, text);
+    *value = (size_t)number;
+    return true;
+}
+
+static int word_index(const char *words, const char *word) {
+    for (int index = 0; *words; index++) {
+        size_t length = strcspn(words, "|");
+        if (length == strlen(word) && strncasecmp(words, word, length) == 0)
+            return index;
+        words += length + (words[length] == '|');
+    }
+    return -1;
+}
+
+static bool parse_bool(const struct setting *row, const char *text, bool *value,
+                       struct kiln_error *err) {
+    int index = word_index("no|yes|false|true|off|on|0|1", text);
+    *value = index % 2 == 1;
+    return index >= 0 ||
+           fail(err, KILN_E_USAGE, "'%s' must be yes or no, not '%s'", row->name, text);
+}
+
+static bool parse_choice(const struct setting *row, const char *text, int *value,
+                         struct kiln_error *err) {
+    *value = word_index(row->value_name, text);
+    return *value >= 0 || fail(err, KILN_E_USAGE, "'%s' must be one of %s, not '%s'", row->name,
+                               row->value_name, text);
+}
+
+/* `folder` is where a relative path starts, or NULL for the current directory. */
+static bool store_text(struct arena *arena, const struct setting *row, void *field,
+                       const char *text, const char *folder, struct kiln_error *err) {
+    bool is_list = row->type == SETTING_TEXTS || row->type == SETTING_PATHS;
+    bool is_path = row->type == SETTING_PATH || row->type == SETTING_PATHS;
+    if (!*text && is_list)
+        return fail(err, KILN_E_USAGE, "'%s' needs a value", row->name);
+    const char *copy = is_path && folder && *text != '/'
+                           ? arena_printf(arena, "%s/%s", folder, text)
+                           : arena_printf(arena, "%s", text);
+    if (!copy)
+        return fail_memory(err);
+    if (!is_list) {
+        *(const char **)field = *text ? copy : NULL;
+        return true;
+    }
+    struct text_list *list = field;
+    const char **items = (const char **)arena_grow(arena, (void *)list->items, (size_t)list->count,
+                                                   sizeof(const char *));
+    if (!items)
+        return fail_memory(err);
+    items[list->count++] = copy;
+    list->items = items;
+    return true;
+}
+
+static bool store(struct arena *arena, const struct setting *row, void *owner, const char *text,
+                  const char *folder, struct kiln_error *err) {
+    void *field = (char *)owner + row->offset;
+    switch (row->type) {
+    case SETTING_INT:
+        return parse_int(row, text, field, err);
+    case SETTING_BYTES:
+        return parse_bytes(row, text, field, err);
+    case SETTING_BOOL:
+        return parse_bool(row, text, field, err);
+    case SETTING_CHOICE:
+        return parse_choice(row, text, field, err);
+    default:
+        return store_text(arena, row, field, text, folder, err);
+    }
+}
+
+static bool store_defaults(struct arena *arena, const struct setting *table, void *owner,
+                           struct kiln_error *err) {
+    for (const struct setting *row = table; row->name; row++)
+        if (row->initial && !store(arena, row, owner, row->initial, NULL, err))
+            return false;
+    return true;
+}
+
+/* Underscores do for hyphens. `prefix` is what the user writes before a name. */
+static const struct setting *find_setting(const struct setting *table, const char *name,
+                                          size_t length, const char *prefix,
+                                          struct kiln_error *err) {
+    char key[64];
+    snprintf(key, sizeof key, "%.*s", (int)length, name);
+    for (char *at = key; (at = strchr(at, '_'));)
+        *at = '-';
+    struct suggestion suggestion = { .word = key };
+    for (const struct setting *row = table; row->name; row++) {
+        if (strcmp(row->name, key) == 0)
+            return row;
+        suggestion_offer(&suggestion, row->name);
+    }
+    const char *kind = *prefix ? "flag" : "key";
+    if (suggestion.best)
+        error_set(err, KILN_E_USAGE, "unknown %s '%s%.*s'; did you mean '%s%s'?", kind, prefix,
+                  (int)length, name, prefix, suggestion.best);
+    else
+        error_set(err, KILN_E_USAGE, "unknown %s '%s%.*s'; kilnd --help lists them", kind, prefix,
+                  (int)length, name);
+    return NULL;
+}
+
+struct ini_reader {
+    struct settings *settings;
+    const char *rest, *folder;
+    int line;
+    struct feed_settings *feed; /* whose section this is, or NULL */
+    bool failed;
+    struct kiln_error *err;
+};
+
+static bool begin_feed(struct ini_reader *reader, const char *name, size_t length) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+    struct settings *settings = reader->settings;
+    if (length == 0 || length > MAX_FEED_NAME || strspn(name, allowed) < length)
+        return fail(reader->err, KILN_E_USAGE,
+                    "a feed needs a name of up to %d letters, digits, '-', '_' and '.', as in "
+                    "[feed front]",
+                    MAX_FEED_NAME);
+    const char *copy = arena_printf(&settings->arena, "%.*s", (int)length, name);
+    struct feed_settings *feeds =
+        arena_grow(&settings->arena, settings->feeds, (size_t)settings->feed_count, sizeof *feeds);
+    if (!copy || !feeds)
+        return fail_memory(reader->err);
+    for (int i = 0; i < settings->feed_count; i++)
+        if (strcmp(feeds[i].name, copy) == 0)
+            return fail(reader->err, KILN_E_USAGE, "there is a feed named '%s' already", copy);
+    settings->feeds = feeds;
+    reader->feed = &feeds[settings->feed_count++];
+    *reader->feed = (struct feed_settings){ .name = copy, .folder = reader->folder };
+    return store_defaults(&settings->arena, feed_settings, reader->feed, reader->err);
+}
+
+static bool begin_section(struct ini_reader *reader, const char *title) {
+    title += strspn(title, " \t");
+    size_t length = strcspn(title, "]"), word = strcspn(title, " \t]");
+    if (!title[length])
+        return fail(reader->err, KILN_E_USAGE, "the section's title has no ']'");
+    while (length && isspace((unsigned char)title[length - 1]))
+        length--;
+    if (word == 4 && strncmp(title, "feed", word) == 0) {
+        size_t name = MIN(word + strspn(title + word, " \t"), length);
+        return begin_feed(reader, title + name, length - name);
+    }
+    reader->feed = NULL;
+    return (length == 5 && strncmp(title, "kilnd", length) == 0) ||
+           fail(reader->err, KILN_E_USAGE,
+                "unknown section [%.*s]; there are [kilnd] and [feed NAME]", (int)length, title);
+}
+
+/* inih would cut a long line, join an indented one to the last, and hide an empty section. */
+static char *next_line(char *line, int size, void *context) {
+    struct ini_reader *reader = context;
+    if (reader->failed || !*reader->rest)
+        return NULL;
+    reader->line++;
+    const char *start = reader->rest + strspn(reader->rest, " \t");
+    size_t length = strcspn(start, "\n");
+    reader->rest = start + length + (start[length] == '\n');
+    if (length + 4 > (size_t)size) {
+        reader->failed = true;
+        error_set(reader->err, KILN_E_USAGE, "the line is longer than %d bytes", size - 4);
+        return NULL;
+    }
+    snprintf(line, (size_t)size, "%.*s\n", (int)length, start);
+    reader->failed = line[0] == '[' && !begin_section(reader, line + 1);
+    return reader->failed ? NULL : line;
+}
+
+static int take_key(void *context, const char *section, const char *name, const char *value) {
+    (void)section;
+    struct ini_reader *reader = context;
+    const struct setting *row = find_setting(reader->feed ? feed_settings : daemon_settings, name,
+                                             strlen(name), "", reader->err);
+    void *owner = reader->feed ? (void *)reader->feed : reader->settings;
+    reader->failed =
+        !row || !store(&reader->settings->arena, row, owner, value, reader->folder, reader->err);
+    return !reader->failed;
+}
+
+static bool check_feeds(const struct settings *settings, struct kiln_error *err) {
+    for (int i = 0; i < settings->feed_count; i++) {
+        const struct feed_settings *feed = &settings->feeds[i];
+        const char *missing = !feed->pipeline ? "pipeline"
+                              : !feed->input  ? "input"
+                              : !feed->output ? "output"
+                                              : NULL;
+        if (missing)
+            return fail(err, KILN_E_USAGE, "[feed %s] needs the key '%s'", feed->name, missing);
+    }
+    return true;
+}
+
+static bool parse_file(struct settings *settings, const char *path, const struct buffer *text,
+                       struct kiln_error *err) {
+    if (strlen(text->data) != text->size)
+        return fail(err, KILN_E_USAGE, "%s is not UTF-8 text: it holds a NUL byte", path);
+    const char *slash = strrchr(path, '/');
+    struct ini_reader reader = { .settings = settings, .rest = text->data, .err = err };
+    if (slash &&
+        !(reader.folder = arena_printf(&settings->arena, "%.*s", (int)(slash - path), path)))
+        return fail_memory(err);
+    if (strncmp(reader.rest, "\xef\xbb\xbf", 3) == 0)
+        reader.rest += 3;
+    ini_max_line = MAX_LINE;
+    int bad_line = ini_parse_stream(next_line, &reader, take_key, &reader);
+    if (bad_line > 0 && (!reader.failed || bad_line < reader.line))
+        return fail(err, KILN_E_USAGE, "%s:%d: expected KEY = VALUE, a [section] or a # comment",
+                    path, bad_line);
+    if (reader.failed)
+        return fail_in(err, "%s:%d", path, reader.line);
+    return check_feeds(settings, err) || fail_in(err, "%s", path);
+}
+
+static bool load_file(struct settings *settings, const char *path, struct kiln_error *err) {
+    struct buffer text = { 0 };
+    bool ok = file_read(path, MAX_FILE, &text, err) && parse_file(settings, path, &text, err);
+    buffer_free(&text);
+    return ok;
+}
+
+static const struct setting config_flag = { .name = "config", .type = SETTING_PATH };
+
+/* Takes --NAME VALUE or --NAME=VALUE at `*at`, and moves past it. */
+static bool take_flag(int argc, char **argv, int *at, const struct setting **row,
+                      const char **value, struct kiln_error *err) {
+    const char *word = argv[(*at)++];
+    if (strncmp(word, "--", 2) != 0)
+        return fail(err, KILN_E_USAGE, "unexpected '%s'; kilnd --help lists the flags", word);
+    size_t length = strcspn(word += 2, "=");
+    bool is_config = length == strlen(config_flag.name) && !strncmp(word, config_flag.name, length);
+    *row = is_config ? &config_flag : find_setting(daemon_settings, word, length, "--", err);
+    if (!*row)
+        return false;
+    if (word[length])
+        *value = word + length + 1;
+    else if ((*row)->type == SETTING_BOOL)
+        *value = "yes";
+    else if (*at < argc)
+        *value = argv[(*at)++];
+    else
+        return fail(err, KILN_E_USAGE, "--%s needs a value", (*row)->name);
+    return true;
+}
+
+bool settings_load(struct settings *settings, int argc, char **argv, struct kiln_error *err) {
+    *settings = (struct settings){ 0 };
+    if (!store_defaults(&settings->arena, daemon_settings, settings, err))
+        return false;
+    const struct setting *row;
+    const char *value;
+    for (int at = 1; at < argc;)
+        if (!take_flag(argc, argv, &at, &row, &value, err) ||
+            (row == &config_flag && !load_file(settings, value, err)))
+            return false;
+    for (int at = 1; at < argc;)
+        if (!take_flag(argc, argv, &at, &row, &value, err) ||
+            (row != &config_flag && !store(&settings->arena, row, settings, value, NULL, err)))
+            return false;
+    return true;
+}
+
+void settings_free(struct settings *settings) {
+    arena_release(&settings->arena);
+}

@@ -1,0 +1,31 @@
+# kilnd, and libkiln-client, which needs nothing but the C library.
+CLIENT_OBJECTS := $(call objects,$(wildcard daemon/client/*.c daemon/protocol/*.c daemon/watch/*.c))
+CLIENT_RUNTIME := $(call objects,$(addprefix runtime/,base/buffer.c base/error.c base/file.c \
+	base/text.c frame/format.c frame/format_names.c frame/frame.c))
+CLIENT_SONAME := libkiln-client.so.1
+FILTER_OBJECTS := $(call objects,$(wildcard daemon/filter/*.c))
+SERVER_OBJECTS := $(call objects,$(call sources,daemon/server config))
+SERVER_LIBS := -luv -lmicrohttpd -linih -lsqlite3
+OBJCOPY ?= objcopy
+
+$(BUILD)/kilnd: $(SERVER_OBJECTS) $(FILTER_OBJECTS) $(CLIENT_OBJECTS) $(BUILD)/libkiln.a
+	@echo "  LINK $@"
+	@$(LINK) $(SERVER_LIBS) $(KILN_LIBS)
+
+$(BUILD)/kiln: $(FILTER_OBJECTS) $(CLIENT_OBJECTS)
+
+# One object with only the kiln_ names visible, so that its helpers clash with nothing in a program.
+$(BUILD)/obj/kiln-client.o: $(CLIENT_OBJECTS) $(CLIENT_RUNTIME)
+	@$(CC) -r -nostdlib -o $@ $^
+	@$(OBJCOPY) --wildcard --keep-global-symbol='kiln_*' $@
+
+$(BUILD)/libkiln-client.a: $(BUILD)/obj/kiln-client.o
+
+$(BUILD)/$(CLIENT_SONAME): $(BUILD)/obj/kiln-client.o daemon/client/exports.map
+	@echo "  LINK $@"
+	@$(LINK) -shared -Wl,-soname,$(CLIENT_SONAME) -Wl,--version-script=daemon/client/exports.map
+
+$(BUILD)/libkiln-client.so: $(BUILD)/$(CLIENT_SONAME)
+	@ln -sf $(CLIENT_SONAME) $@
+
+programs: $(if $(wildcard compiler/*.c),$(BUILD)/kilnd) $(BUILD)/libkiln-client.a $(BUILD)/libkiln-client.so

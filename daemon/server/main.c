@@ -1,0 +1,54 @@
+/* kilnd's command line. */
+#include <string.h>
+
+#include "daemon/server/log.h"
+#include "daemon/server/server.h"
+#include "runtime/base/util.h"
+
+static void print_help(void) {
+    fputs("Usage: kilnd [--config FILE] [--SETTING VALUE]...\n"
+          "Serves image pipelines to cameras and batch jobs.\n"
+          "SIGHUP reloads every pipeline. SIGTERM finishes the frames in flight, and exits.\n\n"
+          "  --config FILE     read settings and feeds from FILE; other flags override it\n"
+          "  --sample-config   print a configuration file with every key\n"
+          "  --help, --version\n\n",
+          stdout);
+    settings_print_help(stdout);
+    fputs("\nExample:\n  kilnd --socket /tmp/kiln.sock --pipelines ./pipelines --http 9180\n",
+          stdout);
+}
+
+static void print_version(void) {
+    puts("kilnd " KILN_VERSION);
+}
+
+static void print_sample(void) {
+    settings_print_sample(stdout);
+}
+
+static const struct {
+    const char *flag;
+    void (*print)(void);
+} printers[] = {
+    { "--help", print_help },
+    { "-h", print_help },
+    { "--version", print_version },
+    { "--sample-config", print_sample },
+};
+
+int main(int argc, char **argv) {
+    for (int i = 1; i < argc; i++)
+        for (size_t row = 0; row < COUNT_OF(printers); row++)
+            if (strcmp(argv[i], printers[row].flag) == 0) {
+                printers[row].print();
+                return 0;
+            }
+    struct settings settings;
+    struct kiln_error err;
+    bool ok = settings_load(&settings, argc, argv, &err) && server_run(&settings, &err);
+    settings_free(&settings);
+    if (ok)
+        return 0;
+    log_error("%s", err.text);
+    return err.code == KILN_E_USAGE ? 2 : 1;
+}

@@ -1,0 +1,15 @@
+/* The daemon's one watcher of files, on the loop thread. */
+#ifndef KILN_SERVER_RELOADER_H
+#define KILN_SERVER_RELOADER_H
+
+#include "daemon/server/server.h"
+#include "daemon/watch/watch.h"
+
+extern const struct service reloader_service;
+
+struct watcher *reloader_watcher(struct reloader *reloader);
+
+/* As watch_set. The watch's `saved` function is called from the loop. */
+void reloader_watch(struct reloader *reloader, struct watch *watch, const struct file_list *files);
+
+#endif

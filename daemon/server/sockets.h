@@ -1,0 +1,32 @@
+/* Listening sockets. All are non-blocking. */
+#ifndef KILN_SERVER_SOCKETS_H
+#define KILN_SERVER_SOCKETS_H
+
+#include <limits.h>
+
+#include "runtime/base/error.h"
+
+/* Takes HOST:PORT, [HOST]:PORT, or a port alone for loopback. Returns the descriptor, or -1. */
+int tcp_listen(const char *address, struct kiln_error *err);
+
+/* A socket's path, and the lock on PATH.lock that makes it this daemon's. */
+struct unix_socket {
+    char path[PATH_MAX];
+    int lock_fd, spare_fd;
+    int fd; /* -1 unless it listens */
+};
+
+/* Refuses a path that another process serves, and removes a stale socket. */
+bool unix_socket_claim(struct unix_socket *socket, const char *path, struct kiln_error *err);
+
+/* For the daemon's user, and for `group` unless that is NULL. */
+bool unix_socket_listen(struct unix_socket *socket, const char *group, struct kiln_error *err);
+
+/* Returns a non-blocking descriptor, or -1. With no descriptor to spare, it turns the peer away. */
+int unix_socket_accept(struct unix_socket *socket);
+
+/* The first stops listening and removes the socket; the second gives up the claim too. */
+void unix_socket_close(struct unix_socket *socket);
+void unix_socket_release(struct unix_socket *socket);
+
+#endif
