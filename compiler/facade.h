@@ -31,6 +31,11 @@ struct kiln_plan {
     struct kiln_plan_info info;
 };
 
+/* As kiln_run_frame, for a run that is interpreted. It also fails if a value leaves the range that
+ * the analysis gave it. */
+bool run_frame_checked(struct kiln_run *run, const struct kiln_frame *inputs,
+                       const struct kiln_frame *outputs, struct kiln_error *err);
+
 /* Zeroed memory from malloc, or NULL with the error set. */
 void *facade_new(size_t size, struct kiln_error *err);
 

@@ -203,6 +203,23 @@ bool kiln_run_frame(struct kiln_run *run, const struct kiln_frame *inputs,
     return true;
 }
 
+bool run_frame_checked(struct kiln_run *run, const struct kiln_frame *inputs,
+                       const struct kiln_frame *outputs, struct kiln_error *err) {
+    if (!take_frames(run, inputs, outputs, err))
+        return false;
+    const struct expr *e = interpreter_run_checked(run->interpreter, run->inputs, run->outputs);
+    if (!e)
+        return true;
+    struct buffer text = { 0 };
+    expr_print(run->plan->elaboration.graph, e, &text);
+    error_set(err, KILN_E_SYSTEM, "a value left the range %.10g..%.10g%s of %s",
+              e->is_float ? e->range.flo : (double)e->range.lo,
+              e->is_float ? e->range.fhi : (double)e->range.hi, e->range.nan ? " or NaN" : "",
+              text.failed ? "a term" : text.data);
+    buffer_free(&text);
+    return false;
+}
+
 bool kiln_run_start(struct kiln_run *run, const struct kiln_frame *inputs,
                     const struct kiln_frame *outputs, void (*done)(void *context), void *context,
                     struct kiln_error *err) {

@@ -9,7 +9,7 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libkiln.a
 .PHONY: test test-programs test-unit test-e2e
 
 test:
-	@config/packages.sh install build test
+	@config/packages.sh install build test $(TEST_PURPOSES)
 	@$(MAKE) --no-print-directory -j$(JOBS) programs test-programs
 	@$(MAKE) --no-print-directory test-unit test-e2e
 
