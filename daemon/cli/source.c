@@ -225,6 +225,7 @@ bool sources_open(struct sources *sources, const struct options *options, int in
     if (given != input_count)
         return fail(err, KILN_E_USAGE, "%s takes %d input%s, not %d", options->arguments.items[0],
                     input_count, input_count == 1 ? "" : "s", given);
+    sources->items[0].options = options; /* outputs follow the first source, even an absent one */
     for (int i = 0; i < given; i++)
         if (!source_open(&sources->items[sources->count++], options->arguments.items[i + 1],
                          options, err))
