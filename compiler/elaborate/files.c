@@ -158,6 +158,7 @@ static struct value apply_lens(struct elab *el, const struct call *call) {
         .scale = fixed_number(el, args[7], "'scale'") != 0,
         .stereo = as_text(el, args[8], "'stereo'"),
         .partner = name_or_number(el, args[9], "a partner"),
+        .model = as_text(el, args[10], "a model"),
         .frame_width = frame.width,
         .frame_height = frame.height,
     };
@@ -358,7 +359,7 @@ static struct value apply_table(struct elab *el, const struct call *call) {
 /* A load finds the files by the names of these arguments: file, second, source and destination. */
 const struct builtin file_builtins[] = {
     { "lens(file, second=none, camera=\"\", view=\"\", focal=0, width=0, height=0, scale=false, "
-      "stereo=\"\", partner=\"\")",
+      "stereo=\"\", partner=\"\", model=\"\")",
       apply_lens, "The map that undistorts or rectifies a calibrated camera." },
     { "map(file, second=none, source_width=0, source_height=0)", apply_map,
       "A stored map: .npy, an ST-map, or a pair of files for x and y." },

@@ -79,7 +79,7 @@ static bool choose_intent(struct conversion *c, const struct icc_options *option
                           struct kiln_error *err) {
     while (given(options->intent) && strcmp(options->intent, intents[c->intent]) != 0)
         if (++c->intent == COUNT_OF(intents))
-            return fail(err, KILN_E_USAGE,
+            return fail(err, KILN_E_SPEC,
                         "intent is \"perceptual\", \"relative\", \"saturation\" or \"absolute\", "
                         "not \"%s\"",
                         options->intent);
@@ -88,7 +88,7 @@ static bool choose_intent(struct conversion *c, const struct icc_options *option
     c->lut->facts = "ICC device link";
     if (!c->destination)
         return (!keeps_k && !c->bpc) ||
-               fail(err, KILN_E_USAGE, "bpc and keep_k were settled when the device link was made");
+               fail(err, KILN_E_SPEC, "bpc and keep_k were settled when the device link was made");
     c->lut->facts =
         arena_printf(c->arena, "ICC, %s intent%s%s", intents[c->intent],
                      c->bpc ? ", black point compensation" : "", keeps_k ? ", keeping K" : "");
@@ -98,11 +98,11 @@ static bool choose_intent(struct conversion *c, const struct icc_options *option
         return true;
     bool plane = strcmp(options->keep_k, "plane") == 0;
     if (!plane && strcmp(options->keep_k, "pure") != 0)
-        return fail(err, KILN_E_USAGE, "keep_k is \"no\", \"pure\" or \"plane\", not \"%s\"",
+        return fail(err, KILN_E_SPEC, "keep_k is \"no\", \"pure\" or \"plane\", not \"%s\"",
                     options->keep_k);
     if (c->lut->input_model != KILN_CMYK || c->lut->output_model != KILN_CMYK ||
         c->intent == INTENT_ABSOLUTE_COLORIMETRIC)
-        return fail(err, KILN_E_USAGE, "keep_k is for CMYK to CMYK, with any intent but absolute");
+        return fail(err, KILN_E_SPEC, "keep_k is for CMYK to CMYK, with any intent but absolute");
     c->intent += plane ? INTENT_PRESERVE_K_PLANE_PERCEPTUAL : INTENT_PRESERVE_K_ONLY_PERCEPTUAL;
     return true;
 }
@@ -130,8 +130,8 @@ static bool keep_profile(struct conversion *c, const struct file_view *file,
 
 static bool open_destination(struct conversion *c, const struct file_view *file,
                              struct kiln_error *err) {
-    if (icc_is_link(file))
-        return fail(err, KILN_E_USAGE, "%s is a device link, so it goes first: icc(link)",
+    if (file->data && icc_is_link(file))
+        return fail(err, KILN_E_SPEC, "%s is a device link, so it goes first: icc(link)",
                     file->name);
     return open_profile(c, file, &c->destination, err) &&
            take_space(file->name, cmsGetColorSpace(c->destination), &c->lut->output_model,
@@ -152,7 +152,7 @@ static bool end_link(struct conversion *c, const struct file_view *link,
     if (!take_space(link->name, cmsGetPCS(c->source), &lut->output_model, &lut->outputs, err))
         return false;
     return !destination || wanted == lut->output_model ||
-           fail(err, KILN_E_USAGE, "the device link %s gives %s, and %s is %s", link->name,
+           fail(err, KILN_E_SPEC, "the device link %s gives %s, and %s is %s", link->name,
                 model_name(lut->output_model), destination->name, model_name(wanted));
 }
 
@@ -170,7 +170,7 @@ static bool end_profile(struct conversion *c, const struct file_view *destinatio
 static bool convert(struct conversion *c, const struct file_view *source,
                     const struct file_view *destination, const struct icc_options *options,
                     struct kiln_error *err) {
-    bool is_link = icc_is_link(source);
+    bool is_link = source->data && icc_is_link(source);
     if (!is_link && !destination)
         destination = &srgb;
     if (!open_profile(c, source, &c->source, err) ||

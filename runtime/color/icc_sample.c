@@ -117,6 +117,23 @@ static bool take_straightened(struct conversion *c, bool *taken, struct kiln_err
     return ok;
 }
 
+/* Kernels round nodes to 2^-14, which could lift just under half a level of ink on pure K to a
+ * whole one. So wherever an 8-bit K comes that close, the nodes on both sides go down a hair. */
+static void keep_faint_ink_off_pure_k(float *nodes) {
+    const float half_level = 0.5F / UINT8_MAX, step = 0x1p-14F;
+    for (int k = 0; k <= UINT8_MAX; k++) {
+        int cell = MIN(k * (EDGE_4D - 1) / UINT8_MAX, EDGE_4D - 2);
+        float along = (float)(k * (EDGE_4D - 1)) / UINT8_MAX - (float)cell;
+        for (int ink = 0; ink < 4; ink++) {
+            float *below = &nodes[4 * cell + ink], *above = below + 4;
+            if (fabsf(*below + (*above - *below) * along - half_level) < step) {
+                *below = fmaxf(*below - 2 * step, 0);
+                *above = fmaxf(*above - 2 * step, 0);
+            }
+        }
+    }
+}
+
 bool icc_sample(struct conversion *conversion, struct kiln_error *err) {
     struct lut *lut = conversion->lut;
     if (lut->inputs == 1) {
@@ -133,5 +150,9 @@ bool icc_sample(struct conversion *conversion, struct kiln_error *err) {
         return true;
     int edge = lut->inputs == 4 ? EDGE_4D : EDGE_3D;
     float *nodes = lut_new_grid(conversion->arena, lut, edge, err);
-    return nodes && sample_nodes(conversion, cmsFLAGS_FORCE_CLUT, edge, 1, nodes, err);
+    if (!nodes || !sample_nodes(conversion, cmsFLAGS_FORCE_CLUT, edge, 1, nodes, err))
+        return false;
+    if (lut->inputs == 4 && lut->outputs == 4)
+        keep_faint_ink_off_pure_k(nodes);
+    return true;
 }

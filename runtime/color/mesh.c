@@ -129,7 +129,7 @@ static bool build(const struct mesh *mesh, struct arena *arena, struct lut *lut,
         edge = MAX(edge, mesh->level_count);
     edge = (int)clamp_int(edge, 2, LUT_MAX_EDGE);
     size_t needed = (size_t)edge * (size_t)edge * (size_t)edge;
-    if (rows != needed)
+    if (!rows || rows != needed)
         return fail_line(err, mesh->lines, "the table has %zu rows, and %d nodes a side need %zu%s",
                          rows, edge, needed, rows < needed ? "; is it cut short?" : "");
     *lut = lut_rgb();
@@ -140,9 +140,9 @@ static bool build(const struct mesh *mesh, struct arena *arena, struct lut *lut,
     if (mesh->largest >= 2 << bits)
         return fail_line(err, mesh->lines, "the values reach %g, which is too much for %d bits",
                          mesh->largest, bits);
-    memcpy(nodes, mesh->rows.data, mesh->rows.size);
+    const float *values = (const float *)mesh->rows.data;
     for (size_t i = 0; i < 3 * rows; i++)
-        nodes[i] /= (float)((1 << bits) - 1);
+        nodes[i] = values[i] / (float)((1 << bits) - 1);
     if (!levels_are_even(mesh) &&
         !(mesh->level_count == edge ? place_nodes : shape_inputs)(mesh, arena, lut, err))
         return false;

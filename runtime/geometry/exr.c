@@ -83,8 +83,8 @@ static bool find_channels(struct exr_reader *reader, bool *half, struct kiln_err
 
 static float sample_at(const exr_coding_channel_info_t *channel, size_t index) {
     if (channel->data_type == EXR_PIXEL_FLOAT)
-        return ((const float *)(const void *)channel->decode_to_ptr)[index];
-    int bits = ((const uint16_t *)(const void *)channel->decode_to_ptr)[index];
+        return ((const float *)channel->decode_to_ptr)[index];
+    int bits = ((const uint16_t *)channel->decode_to_ptr)[index];
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
     float size = exponent == 31 ? NAN
                                 : ldexpf((float)(exponent ? fraction + 1024 : fraction),

@@ -27,7 +27,7 @@ bool homography_map(struct arena *arena, const struct homography *homography, st
                     struct kiln_error *err) {
     struct mat3 given = mat3_from_rows(homography->matrix, 3), to_source;
     if (!mat3_invert(given, &to_source))
-        return fail(err, KILN_E_USAGE, "the homography's matrix has no inverse");
+        return fail(err, KILN_E_SPEC, "the homography's matrix has no inverse");
     if (homography->inverse)
         to_source = given;
     jmp_buf *escape = arena->escape;

@@ -35,21 +35,21 @@ static bool is(const char *option, const char *value) {
 static bool check_options(const struct lens_options *o, struct kiln_error *err) {
     bool fitted = is(o->view, "valid") || is(o->view, "all");
     if (given(o->view) && !fitted && !is(o->view, "file"))
-        return fail(err, KILN_E_USAGE, "view is \"file\", \"valid\" or \"all\", not \"%s\"",
+        return fail(err, KILN_E_SPEC, "view is \"file\", \"valid\" or \"all\", not \"%s\"",
                     o->view);
     if (given(o->stereo) && !is(o->stereo, "left") && !is(o->stereo, "right"))
-        return fail(err, KILN_E_USAGE, "stereo is \"left\" or \"right\", not \"%s\"", o->stereo);
+        return fail(err, KILN_E_SPEC, "stereo is \"left\" or \"right\", not \"%s\"", o->stereo);
     if (given(o->model) && !is(o->model, "pinhole") && !is(o->model, "fisheye"))
-        return fail(err, KILN_E_USAGE, "model is \"pinhole\" or \"fisheye\", not \"%s\"", o->model);
+        return fail(err, KILN_E_SPEC, "model is \"pinhole\" or \"fisheye\", not \"%s\"", o->model);
     if (given(o->partner) && !given(o->stereo))
-        return fail(err, KILN_E_USAGE, "partner needs stereo=\"left\" or stereo=\"right\"");
+        return fail(err, KILN_E_SPEC, "partner needs stereo=\"left\" or stereo=\"right\"");
     if (!isfinite(o->focal) || o->focal < 0)
-        return fail(err, KILN_E_USAGE, "focal is a length in pixels above 0, not %g", o->focal);
+        return fail(err, KILN_E_SPEC, "focal is a length in pixels above 0, not %g", o->focal);
     if (o->focal > 0 && fitted)
-        return fail(err, KILN_E_USAGE, "view=\"%s\" chooses the focal length, so leave focal out",
+        return fail(err, KILN_E_SPEC, "view=\"%s\" chooses the focal length, so leave focal out",
                     o->view);
     if (MIN(o->width, o->height) < 0 || MAX(o->width, o->height) > KILN_MAX_SIDE)
-        return fail(err, KILN_E_USAGE, "width and height run from 1 to %d", KILN_MAX_SIDE);
+        return fail(err, KILN_E_SPEC, "width and height run from 1 to %d", KILN_MAX_SIDE);
     return true;
 }
 
@@ -85,7 +85,7 @@ static bool find_camera(const struct calibration *calibration, const char *wante
         return true;
     struct buffer list = { 0 };
     print_cameras(&list, calibration);
-    error_set(err, KILN_E_USAGE, "%s has %s camera '%s'; it has %s", calibration->cameras[0].file,
+    error_set(err, KILN_E_SPEC, "%s has %s camera '%s'; it has %s", calibration->cameras[0].file,
               matches ? "more than one" : "no", wanted, list.failed ? "others" : list.data);
     buffer_free(&list);
     return false;
@@ -104,7 +104,7 @@ static bool pick_cameras(struct lens *lens, const struct calibration *calibratio
     if (given(options->partner) && !find_camera(calibration, options->partner, &picked[1], err))
         return false;
     if (lens->count == 2 && (picked[1] == calibration->count || picked[1] == picked[0]))
-        return fail(err, KILN_E_USAGE,
+        return fail(err, KILN_E_SPEC,
                     "%s has no second camera for a stereo pair; give the other camera's file, or "
                     "name a partner",
                     file);
@@ -136,9 +136,9 @@ static bool settle_model(struct lens *lens, struct camera *camera, struct kiln_e
         return true;
     }
     if (camera->names_model && camera->distortion.fisheye != fisheye)
-        return fail(err, KILN_E_USAGE, "%s names a model that is not \"%s\"", camera->file, model);
+        return fail(err, KILN_E_SPEC, "%s names a model that is not \"%s\"", camera->file, model);
     if (fisheye && !camera->names_model && camera->coefficient_count != 4)
-        return fail(err, KILN_E_USAGE, "%s has %d coefficients, and a fisheye has 4", camera->file,
+        return fail(err, KILN_E_SPEC, "%s has %d coefficients, and a fisheye has 4", camera->file,
                     camera->coefficient_count);
     camera->distortion.fisheye = fisheye;
     return true;
@@ -147,7 +147,7 @@ static bool settle_model(struct lens *lens, struct camera *camera, struct kiln_e
 static bool assume_size(struct lens *lens, struct camera *camera, struct kiln_error *err) {
     const struct lens_options *options = lens->options;
     if (options->scale)
-        return fail(err, KILN_E_USAGE,
+        return fail(err, KILN_E_SPEC,
                     "%s states no image size to scale from; add image_width and "
                     "image_height to it",
                     camera->file);
@@ -288,7 +288,10 @@ static bool choose_view(struct lens *lens, struct kiln_error *err) {
                                  (view->height - 1) / 2.0, 0 };
     } else if (lens->own_rectification) {
         double focal = (lens->cameras[0].intrinsics.fy + lens->cameras[1].intrinsics.fy) / 2;
-        view_center(lens->aimed, lens->count, focal * fmin(x, y), view);
+        /* A black edge misleads a matcher, but a fisheye's widest view wastes most of its pixels.
+         */
+        if (lens->cameras[0].distortion.fisheye || !view_fit_valid(lens->aimed, lens->count, view))
+            view_center(lens->aimed, lens->count, focal * fmin(x, y), view);
     } else {
         view->intrinsics = intrinsics_scale(camera->view.intrinsics, x, y);
     }
@@ -342,10 +345,6 @@ static bool fill_map(struct lens *lens, struct arena *arena, struct map *map,
 
 bool lens_map(struct arena *arena, const struct file_view *files, int file_count,
               const struct lens_options *options, struct map *map, struct kiln_error *err) {
-    /* A pipeline with an optional second file may name the first one twice. */
-    if (file_count == 2 && files[0].size == files[1].size &&
-        (!files[0].size || memcmp(files[0].data, files[1].data, files[0].size) == 0))
-        file_count = 1;
     struct arena scratch = { .limit = arena->limit };
     struct calibration calibration = { .arena = &scratch };
     struct lens lens = { .options = options };

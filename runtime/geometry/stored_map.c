@@ -34,17 +34,12 @@ static bool read_npy_map(struct arena *arena, const struct file_view *file, stru
     return ok;
 }
 
-static bool decode(const struct arena *arena, const struct file_view *file, struct picture *picture,
-                   struct kiln_error *err) {
-    return picture_decode(file, &(struct decode_options){ .memory_limit = arena->limit }, picture,
-                          err);
-}
-
 /* The first file makes the map and gives x; the second gives y. */
 static bool read_axis(struct arena *arena, const struct file_view *files, int axis, struct map *map,
                       struct kiln_error *err) {
     struct picture picture;
-    if (!decode(arena, &files[axis], &picture, err))
+    struct decode_options options = { .memory_limit = arena->limit, .unscaled = true };
+    if (!picture_decode(&files[axis], &options, &picture, err))
         return false;
     const struct kiln_shape *shape = &picture.frame.shape;
     bool ok = true;
@@ -67,7 +62,8 @@ static bool read_axis(struct arena *arena, const struct file_view *files, int ax
 static bool read_st_picture(struct arena *arena, const struct file_view *file, struct map *map,
                             struct kiln_error *err) {
     struct picture picture;
-    if (!decode(arena, file, &picture, err))
+    struct decode_options options = { .memory_limit = arena->limit };
+    if (!picture_decode(file, &options, &picture, err))
         return false;
     const struct kiln_shape *shape = &picture.frame.shape;
     size_t channels = shape->format.channels;
@@ -118,7 +114,7 @@ static bool read_any(struct arena *arena, const struct file_view *files, int fil
                      struct kiln_error *err) {
     int32_t width = options->source_width, height = options->source_height;
     if ((width || height) && (MIN(width, height) < 1 || MAX(width, height) > KILN_MAX_SIDE))
-        return fail(err, KILN_E_USAGE, "source_width and source_height go together, from 1 to %d",
+        return fail(err, KILN_E_SPEC, "source_width and source_height go together, from 1 to %d",
                     KILN_MAX_SIDE);
     bool ok;
     if (file_count == 2)

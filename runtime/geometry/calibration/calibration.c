@@ -1,5 +1,6 @@
 #include "runtime/geometry/calibration/calibration.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "runtime/base/util.h"
@@ -101,9 +102,10 @@ static void merge(struct entry *intrinsics, struct entry *extrinsics) {
 
 bool calibration_read(struct calibration *calibration, const struct file_view *files,
                       int file_count, struct kiln_error *err) {
-    struct entry roots[2];
+    struct entry roots[2] = { 0 };
     struct calibration colmap[2] = { { .arena = calibration->arena },
                                      { .arena = calibration->arena } };
+    assert(file_count == 1 || file_count == 2);
     for (int i = 0; i < file_count; i++)
         if (!parse(&colmap[i], &files[i], &roots[i], err))
             return false;
