@@ -11,6 +11,10 @@ struct icc_options {
     const char *intent; /* text: "perceptual" (the default), "relative", "saturation", "absolute" */
     bool bpc;           /* bool: black point compensation */
     const char *keep_k; /* text: "no" (the default), "pure" or "plane"; the bool true is "pure" */
+
+    /* No argument: the pipeline's first input has 8-bit samples. Little-CMS treats linear RGB
+     * differently then. */
+    bool eight_bits;
 };
 
 /* A view whose `data` is NULL is sRGB. `destination` is NULL when it was left out: that means sRGB,

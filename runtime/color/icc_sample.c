@@ -50,8 +50,8 @@ static bool sample_nodes(struct conversion *c, cmsUInt32Number flags, int edge, 
     return true;
 }
 
-/* Little-CMS uses no grid for RGB that is linear in light, whose shadows would fall into one cell.
- * Nodes that are spaced by the eye keep them apart. */
+/* Past 8 bits, Little-CMS uses no grid for RGB that is linear in light, whose shadows would fall
+ * into one cell. Nodes that are spaced by the eye keep them apart. */
 static bool sample_linear_rgb(struct conversion *c, struct kiln_error *err) {
     enum { NODES = UINT16_MAX + 1 };
     const double gamma = 2.4;
@@ -141,7 +141,7 @@ bool icc_sample(struct conversion *conversion, struct kiln_error *err) {
             lut_new_curves(conversion->arena, &lut->before, GRAY_NODES, lut->outputs, err);
         return nodes && sample_nodes(conversion, 0, GRAY_NODES, 1, nodes, err);
     }
-    if (is_linear_rgb(conversion))
+    if (!conversion->eight_bits && is_linear_rgb(conversion))
         return sample_linear_rgb(conversion, err);
     bool taken = false;
     if (lut->inputs == 3 && lut->outputs == 3 && !take_straightened(conversion, &taken, err))

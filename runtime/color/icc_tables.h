@@ -11,7 +11,7 @@ struct conversion {
     cmsContext context;
     cmsHPROFILE source, destination; /* no destination after a device link */
     cmsUInt32Number intent;
-    bool bpc;
+    bool bpc, eight_bits;
     struct lut *lut;   /* with its channels and models set */
     char problem[200]; /* the library's first complaint */
 };

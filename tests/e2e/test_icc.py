@@ -72,6 +72,7 @@ def test_linear_rgb_keeps_its_shadows(tmp_path):
     got = evaluate(tmp_path, icc(linear, GRAY), frame=shadows)
     exact = cms.convert(shadows, linear, GRAY, 1, flags=cms.NO_OPTIMIZATION)
     assert largest_difference(np.atleast_3d(got), exact) < 257
+    assert_matches(tmp_path, picture(3), linear, PRESS)
 
 
 @pytest.mark.parametrize("version", [2.1, 4.3])
