@@ -49,7 +49,7 @@ def table(rows: Sequence[Row]) -> str:
 
 
 COLORS = {"Kiln": "#d9480f", "Halide": "#1c7ed6", "Library": "#868e96"}
-WIDTH, LEFT, BAR_WIDTH, BAR_HEIGHT = 760, 130, 400, 13
+WIDTH, LEFT, BAR_WIDTH, BAR_HEIGHT = 800, 130, 400, 13
 
 
 def _text(x: float, y: float, text: str, style: str = "") -> str:
