@@ -33,6 +33,10 @@ static void add_sink(struct elab *el, const struct output *output, int plane,
     struct graph *graph = el->graph;
     int first_new = graph->image_count;
     struct image *image = view_image(el, fitted(el, output, view));
+    enum kiln_sample held = el->result->outputs[output->index].shape.format.sample;
+    if (image->type != held) /* the caller's frame would be too small */
+        refuse(el, output->place, "'%s' has %s samples, but its format holds %s",
+               output->port->name, sample_name(image->type), sample_name(held));
     bool copy = image->kind == IMAGE_INPUT || image->kind == IMAGE_CONSTANT;
     for (int i = 0; i < graph->sink_count; i++)
         copy |= graph->sinks[i].image == image;

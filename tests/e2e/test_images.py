@@ -406,11 +406,10 @@ def test_a_cmyk_profile_in_an_rgb_file_is_ignored_with_a_warning(tmp_path, name)
 
 
 def test_a_converted_picture_gets_the_destinations_profile(tmp_path):
-    (tmp_path / "to.icc").write_bytes(SRGB.replace(b"lcms", b"mine", 1))
+    destination = SRGB.replace(b"lcms", b"mine", 1)
+    (tmp_path / "to.icc").write_bytes(destination)
     Image.fromarray(gradient()).save(tmp_path / "in.png", icc_profile=SRGB)
     spec = tmp_path / "convert.kiln"
     spec.write_text('input f\noutput o = lookup(f, icc("embedded", "to.icc"))\n')
     kiln("run", spec, tmp_path / "in.png", "-o", tmp_path / "out.jpg", "--interpret")
-    assert (
-        Image.open(tmp_path / "out.jpg").info["icc_profile"] == (tmp_path / "to.icc").read_bytes()
-    )
+    assert Image.open(tmp_path / "out.jpg").info["icc_profile"] == destination

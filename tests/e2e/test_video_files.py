@@ -73,6 +73,13 @@ def test_rgb_leaves_as_420(run):
     assert largest_difference(np.frombuffer(planes, "u1"), np.repeat([81, 90, 240], [8, 2, 2])) <= 1
 
 
+def test_deep_y4m_keeps_its_depth(run):
+    samples = np.repeat([480, 360, 680], [8, 2, 2]).astype("<u2")
+    header, _, planes = run(COPY, y4m(b"W4 H2 C420p10", [samples]), "out.y4m").split(b"\n", 2)
+    assert b" C420p10 " in header
+    assert largest_difference(np.frombuffer(planes, "<u2"), samples) <= 1
+
+
 def test_a_raw_files_extension_or_else_its_input_gives_its_format(run):
     frames = bytes([100, 100, 100, 100, 90, 170] * 2)
     flags = ["--format", "NV12", "--size", "2x2"]
