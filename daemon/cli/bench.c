@@ -109,7 +109,7 @@ const struct command bench_command = {
                "the time to compile the code or find it in the cache, and to prepare its tables.\n",
     .examples = "kiln bench soften photo.jpg --set radius=15 --threads 1\n"
                 "kiln bench rectify photo.jpg --set calibration=camera.yaml --json\n",
-    .flags = "json " ENGINE_FLAGS " " INPUT_FLAGS,
+    .flags = "json socket " ENGINE_FLAGS " " INPUT_FLAGS,
     .min_arguments = 1,
     .max_arguments = 1 + KILN_MAX_PORTS,
     .run = run,

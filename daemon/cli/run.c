@@ -80,9 +80,11 @@ static bool open_sinks(struct work *work, struct kiln_error *err) {
     return true;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `i` is declared */
 #define FOR_EACH_SINK(work, i)                                                                     \
     for (int i = 0; (i) < KILN_MAX_PORTS; (i)++)                                                   \
         if ((work)->sinks[i].path)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Binds again if a file cannot hold an output's own format, but can hold it converted. */
 static bool bind_for_sinks(struct work *work, struct kiln_error *err) {
@@ -207,7 +209,7 @@ const struct command run_command = {
     .examples = "kiln run rectify photo.jpg -o straight.png --set calibration=camera.yaml\n"
                 "kiln run soften frame.bin --format yuyv --size 640x480 -o soft.png\n"
                 "kiln run ./find.kiln scan.tif -o spots=spots.csv --socket /run/kiln/kiln.sock\n",
-    .flags = "output quality " ENGINE_FLAGS " " INPUT_FLAGS,
+    .flags = "output socket quality " ENGINE_FLAGS " " INPUT_FLAGS,
     .min_arguments = 1,
     .max_arguments = 1 + KILN_MAX_PORTS,
     .run = run,

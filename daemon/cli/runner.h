@@ -33,9 +33,10 @@ struct runner {
 };
 
 struct runner *local_runner_open(const struct options *options, struct kiln_error *err);
+struct runner *remote_runner_open(const struct options *options, struct kiln_error *err);
 
 static inline struct runner *runner_open(const struct options *options, struct kiln_error *err) {
-    return local_runner_open(options, err);
+    return options->socket ? remote_runner_open(options, err) : local_runner_open(options, err);
 }
 
 #endif

@@ -285,7 +285,8 @@ static bool read_pixels(struct reader *reader, size_t scratch_bytes) {
     uint8_t *scratch = scratch_bytes ? malloc(scratch_bytes) : NULL;
     bool ok = scratch || !scratch_bytes || fail_memory(reader->decoding->err);
     reader->io.message[0] = '\0'; /* errors in tags that are not needed */
-    for (uint16_t plane = 0; plane < (reader->separate ? reader->samples : 1); plane++)
+    uint16_t planes = reader->separate ? reader->samples : 1;
+    for (uint16_t plane = 0; plane < planes; plane++)
         for (uint32_t top = 0; top < (uint32_t)reader->shape.height; top += reader->block_height)
             for (uint32_t left = 0; ok && left < (uint32_t)reader->shape.width;
                  left += reader->block_width)

@@ -19,7 +19,7 @@ lint-includes:
 
 lint-c:
 	@CFLAGS=-O0 $(MAKE) --no-print-directory BUILD=build/lint WERROR=1 \
-		TIDY='clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics' lint-objects
+		TIDY='clang-tidy-19 --quiet' lint-objects
 
 lint-objects: $(call objects,$(LINT_SOURCES))
 
