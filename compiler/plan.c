@@ -31,12 +31,18 @@ struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pi
         return NULL;
     const struct elaboration *made = &plan->elaboration;
     int threads = pool_threads(engine->pool);
-    bool cache_hit = false;
+    enum code_origin origin = CODE_COMPILED;
     if (engine->backend &&
-        !(plan->program = backend_build(engine->backend, made->graph, threads, &cache_hit, err))) {
+        !(plan->program = backend_build(engine->backend, made->graph, threads, &origin, err))) {
         kiln_plan_release(plan);
         return NULL;
     }
+    const char *repaired =
+        origin == CODE_REPAIRED
+            ? arena_printf(made->graph->arena,
+                           "%sa damaged entry in the code cache was compiled again\n",
+                           made->warnings)
+            : NULL;
     plan->info = (struct kiln_plan_info){
         .inputs = made->inputs,
         .outputs = made->outputs,
@@ -44,8 +50,8 @@ struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pi
         .output_count = pipeline->info.output_count,
         .live_params = made->live_params,
         .facts = made->facts,
-        .warnings = made->warnings,
-        .cache_hit = cache_hit,
+        .warnings = repaired ? repaired : made->warnings,
+        .cache_hit = origin == CODE_CACHED,
         .bind_seconds = (double)(monotonic_ns() - start) * 1e-9,
         .bytes = sizeof *plan + plan->arena.used,
         .run_bytes =

@@ -123,14 +123,16 @@ static struct code *compile(struct backend *backend, const struct buffer *reques
     return code;
 }
 
-static struct code *find_cached(struct backend *backend, const struct buffer *request) {
+static struct code *find_cached(struct backend *backend, const struct buffer *request,
+                                bool *damaged) {
     struct code *code = code_find(&backend->loaded, request);
     if (code)
         return code;
     struct buffer reply = { 0 };
     struct kiln_error ignored;
     enum disk_cache_result result = disk_cache_get(&backend->disk, request, &reply);
-    backend->damaged_entries += result == DISK_CACHE_DAMAGED;
+    *damaged = result == DISK_CACHE_DAMAGED;
+    backend->damaged_entries += *damaged;
     if (result == DISK_CACHE_HIT)
         code = code_load(&backend->loaded, request, &reply, &ignored);
     buffer_free(&reply);
@@ -138,33 +140,35 @@ static struct code *find_cached(struct backend *backend, const struct buffer *re
 }
 
 static struct code *find_or_compile(struct backend *backend, const struct buffer *request,
-                                    bool *cache_hit, struct kiln_error *err) {
-    struct code *code = find_cached(backend, request);
-    *cache_hit = true;
+                                    enum code_origin *origin, struct kiln_error *err) {
+    bool damaged = false;
+    struct code *code = find_cached(backend, request, &damaged);
     if (!code) {
         pthread_mutex_lock(&backend->compiling);
         code = code_find(&backend->loaded, request); /* another thread may have just made it */
-        *cache_hit = code != NULL;
-        code = code ? code : compile(backend, request, err);
+        if (!code) {
+            *origin = damaged ? CODE_REPAIRED : CODE_COMPILED;
+            code = compile(backend, request, err);
+        }
         pthread_mutex_unlock(&backend->compiling);
     }
-    backend->cache_hits += *cache_hit;
+    backend->cache_hits += *origin == CODE_CACHED;
     return code;
 }
 
 struct program *backend_build(struct backend *backend, struct graph *graph, int threads,
-                              bool *cache_hit, struct kiln_error *err) {
+                              enum code_origin *origin, struct kiln_error *err) {
     struct prepared prepared;
     if (!prepare(backend, graph, threads, &prepared, err))
         return NULL;
     struct program *program = prepared.linked.program;
-    *cache_hit = true;
+    *origin = CODE_CACHED;
     if (!prepared.lowering.count)
         return program;
     struct buffer request = write_request(backend, REQUEST_CODE, &prepared.lowering);
     struct code *code = NULL;
     if (!request.failed || fail_memory(err))
-        code = find_or_compile(backend, &request, cache_hit, err);
+        code = find_or_compile(backend, &request, origin, err);
     buffer_free(&request);
     if (!code)
         return NULL;

@@ -31,11 +31,13 @@ struct backend_counts backend_counts(struct backend *backend);
 
 enum backend_listing { LIST_SCHEDULE, LIST_LLVM, LIST_ASSEMBLY };
 
+enum code_origin { CODE_CACHED, CODE_COMPILED, CODE_REPAIRED /* its cache entry was damaged */ };
+
 /* Both take a graph whose arena has no escape set, and may add to it and rewrite it. */
 
 /* The program lives in the graph's arena; backend_release drops its machine code. */
 struct program *backend_build(struct backend *backend, struct graph *graph, int threads,
-                              bool *cache_hit, struct kiln_error *err);
+                              enum code_origin *origin, struct kiln_error *err);
 void backend_release(struct backend *backend, struct program *program);
 
 bool backend_explain(struct backend *backend, struct graph *graph, int threads,

@@ -77,8 +77,10 @@ static value weigh_pixel(const struct lookup *l, value batch, int pixel) {
 static value weigh_pair(const struct lookup *l, value batch, int pixel) {
     const struct emit *e = l->e;
     value a = weigh_pixel(l, batch, pixel), b = weigh_pixel(l, batch, pixel + 1);
-    value sums = binary(e, LLVMAdd, shuffle(e, a, b, (int[]){ 0, 2, 8, 10, 4, 6, 12, 14 }, 8),
-                        shuffle(e, a, b, (int[]){ 1, 3, 9, 11, 5, 7, 13, 15 }, 8));
+    value even = shuffle(e, a, b, (int[]){ 0, 2, 8, 10, 4, 6, 12, 14 }, 8);
+    value odd = shuffle(e, a, b, (int[]){ 1, 3, 9, 11, 5, 7, 13, 15 }, 8);
+    /* Or LLVM makes it a horizontal add, which is microcoded on AMD's CPUs. */
+    value sums = binary(e, LLVMAdd, simd_opaque(e, even), odd);
     return binary_by(e, LLVMAShr, binary_by(e, LLVMAdd, sums, 1 << (l->shift - 1)), l->shift);
 }
 
