@@ -1,6 +1,7 @@
 /* Runs the spec until nothing more is learnt: which parameters decide something at bind, and what
  * suits the inputs that the caller left open. */
 #include "compiler/elaborate/elab.h"
+#include "compiler/operators/forms.h"
 
 enum { ASSUMED_WIDTH = 1920, ASSUMED_HEIGHT = 1080 };
 
@@ -53,6 +54,9 @@ static void drop_unneeded_images(struct graph *graph) {
             expr_visit(graph, image->values[c], mark_read, needed);
     }
     for (int i = 0; i < graph->image_count; i++) {
+        const struct remap_form *remap = graph->images[i]->remap;
+        if (remap && !(needed[remap->source->id] && needed[remap->map->id]))
+            graph->images[i]->remap = NULL; /* it was folded into the formula */
         struct directives *directives = &graph->images[i]->directives;
         if (directives->sibling && !needed[directives->sibling->id])
             directives->sibling = NULL;

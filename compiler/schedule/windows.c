@@ -61,9 +61,8 @@ struct shifted {
     const struct expr *formula, *x, *y;
 };
 
-static bool is_near(struct graph *graph, const struct shifted *term, struct image *any) {
-    struct access access = access_of(
-        graph, expr_read(graph, any, 0, term->x, term->y, (struct border){ .rule = BORDER_CLAMP }));
+static bool is_near(struct graph *graph, const struct shifted *term) {
+    struct access access = access_of(graph, &(struct expr){ .args = { term->x, term->y } });
     return access.by_rows && linear_is_shift(&access.x) && linear_is_shift(&access.y);
 }
 
@@ -90,7 +89,7 @@ static bool find_shift(const struct separator *s, const struct expr *e, struct s
     const struct expr *dy = linear_var_terms(g, &shift.y, vars);
     term->x = plus(g, expr_x(g), minus(g, dx, substitute(g, dx, &anchor)));
     term->y = plus(g, expr_y(g), minus(g, dy, substitute(g, dy, &anchor)));
-    return is_near(g, term, s->schedule->stages[0]->image);
+    return is_near(g, term);
 }
 
 /* The read of a window that folds one read along one axis, or NULL. */
