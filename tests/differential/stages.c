@@ -149,8 +149,8 @@ static void narrow_base(struct scope *scope, struct random *random, int channels
     const char *read = expand(scope, random, "$@(x, y, c)", 0);
     scope->read_for_size = scope->read_for_channels = true;
     if (channels != 0) {
-        read = TEXT(scope->generator, "%s(x + c // %d, y, c %% %d)", scope->base->name,
-                    image.channels, image.channels);
+        read = TEXT(scope->generator, "as_model(%s, \"none\")(x + c // %d, y, c %% %d)",
+                    scope->base->name, image.channels, image.channels);
         scope->channels = image.channels = channels;
         scope->read_for_channels = false;
     }
