@@ -1,25 +1,67 @@
-/* kiln list: the ready-made pipelines and the operators. */
+/* kiln list: the pipelines that run by name, and the operators. */
+#include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "daemon/cli/cli.h"
+#include "daemon/client/kiln_client.h"
+
+static const char *text_field(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static void print_served(const json_t *pipeline) {
+    const json_t *params = json_object_get(pipeline, "params");
+    printf("  %s(", text_field(pipeline, "name"));
+    for (size_t i = 0; i < json_array_size(params); i++) {
+        const json_t *param = json_array_get(params, i);
+        const char *value = text_field(param, "default");
+        printf("%s%s%s%s", i ? ", " : "", text_field(param, "name"), *value ? "=" : "", value);
+    }
+    printf(")\n      %s\n", json_is_null(json_object_get(pipeline, "error"))
+                                ? text_field(pipeline, "summary")
+                                : "Its spec has an error, which `kiln status` shows.");
+}
+
+static bool list_served(const char *socket, struct kiln_error *err) {
+    char *reply = kiln_command(socket, "status", NULL, err);
+    if (!reply)
+        return false;
+    json_t *status = json_loads(reply, 0, NULL);
+    free(reply);
+    if (!status)
+        return fail(err, KILN_E_PROTOCOL, "the daemon's status is not JSON");
+    const json_t *pipelines = json_object_get(status, "pipelines");
+    puts("Pipelines:");
+    for (size_t i = 0; i < json_array_size(pipelines); i++)
+        print_served(json_array_get(pipelines, i));
+    json_decref(status);
+    return true;
+}
+
+static void list_built_in(const char *heading, bool (*entry_at)(int, struct kiln_entry *)) {
+    struct kiln_entry entry;
+    puts(heading);
+    for (int i = 0; entry_at(i, &entry); i++)
+        printf("  %s\n      %s\n", entry.signature, entry.summary);
+}
 
 static bool run(const struct options *options, struct kiln_error *err) {
-    (void)options, (void)err;
-    struct kiln_entry entry;
-    puts("Pipelines:");
-    for (int i = 0; kiln_ready_made(i, &entry); i++)
-        printf("  %s\n      %s\n", entry.signature, entry.summary);
-    puts("\nOperators:");
-    for (int i = 0; kiln_operator(i, &entry); i++)
-        printf("  %s\n      %s\n", entry.signature, entry.summary);
+    if (!options->socket)
+        list_built_in("Pipelines:", kiln_ready_made);
+    else if (!list_served(options->socket, err))
+        return false;
+    list_built_in("\nOperators:", kiln_operator);
     return true;
 }
 
 const struct command list_command = {
     .name = "list",
     .usage = "",
-    .summary = "List the ready-made pipelines and the operators",
-    .examples = "kiln list\n",
-    .flags = "",
+    .summary = "List the ready-made pipelines, or a daemon's, and the operators",
+    .examples = "kiln list\n"
+                "kiln list --socket /run/kiln/kilnd.sock\n",
+    .flags = "socket",
     .run = run,
 };

@@ -208,7 +208,7 @@ const struct command run_command = {
         ".mjpeg or .raw, and .csv or .json for blobs. Both go in the order declared.\n",
     .examples = "kiln run rectify photo.jpg -o straight.png --set calibration=camera.yaml\n"
                 "kiln run soften frame.bin --format yuyv --size 640x480 -o soft.png\n"
-                "kiln run ./find.kiln scan.tif -o spots=spots.csv --socket /run/kiln/kiln.sock\n",
+                "kiln run ./find.kiln scan.tif -o spots=spots.csv --socket /run/kiln/kilnd.sock\n",
     .flags = "output socket quality " ENGINE_FLAGS " " INPUT_FLAGS,
     .min_arguments = 1,
     .max_arguments = 1 + KILN_MAX_PORTS,

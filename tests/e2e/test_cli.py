@@ -8,9 +8,10 @@ import resource
 import subprocess
 import time
 
+import cv2
 import numpy as np
 import pytest
-from support import BUILD, kiln, noise
+from support import BUILD, ROOT, kiln, noise
 
 PAIR = """\
 # Two ways to join two pictures.
@@ -170,3 +171,32 @@ def test_blobs_go_out_as_csv_json_and_npy(folder, limit):
         assert [tuple(float(record[field]) for field in fields) for record in records] == want
     cut = limit == 1
     assert ("truncated" in done.stderr, "truncated" in rows[0], document["truncated"]) == (cut,) * 3
+
+
+def test_run_bench_and_list_use_a_daemon(start_daemon):
+    socket = ["--socket", start_daemon(specs={"served": PAIR}).socket]
+    assert "  served(gain=2)\n      Two ways" in kiln("list", *socket).stdout
+    for pipeline in ("served", "pair.kiln"):
+        kiln("run", pipeline, "a.npy", "b.npy", "-o", "scaled=o.npy", "--set", "gain=3", *socket)
+        assert np.array_equal(np.load("o.npy"), np.clip(3 * A.astype(int) - B, 0, 255))
+        os.remove("o.npy")
+    report = json.loads(kiln("bench", "served", "a.npy", "b.npy", "--json", *socket).stdout)
+    assert 0 < report["min_ms"] <= report["median_ms"]
+    assert (
+        "gone.sock" in kiln(*RUN_PAIR, "-o", "low=o.npy", "--socket", "gone.sock", status=1).stderr
+    )
+    assert not new_files()
+
+
+def test_the_demo_straightens_its_chessboard(folder):
+    script = [ROOT / "daemon/demo/demo.sh", BUILD, folder]
+    done = subprocess.run(script, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "median_ms" in done.stdout
+    both = cv2.imread("before-and-after.png", cv2.IMREAD_GRAYSCALE)
+    y, x = np.mgrid[40:680, 80:1200]
+    inside = (x % 80 > 2) & (x % 80 < 77) & ((y - 40) % 80 > 2) & ((y - 40) % 80 < 77)
+    white = ((x // 80 + (y - 40) // 80) % 2 == 0)[inside]
+    before, after = (both[y, x + left][inside] > 130 for left in (0, 1296))
+    assert np.array_equal(after, white)
+    assert np.mean(before == white) < 0.9
