@@ -22,15 +22,18 @@ static size_t convert_utf16(const struct file_view *file, char *text, size_t cap
     return result == SIZE_MAX ? SIZE_MAX : capacity - room;
 }
 
-static void unify_line_ends(char *text) {
-    char *out = strchr(text, '\r');
-    if (!out)
-        return;
+/* No-break spaces come with text that was pasted from a web page. */
+static void unify_blanks(char *text) {
+    char *out = text + strcspn(text, "\r\xc2");
     for (const char *in = out; *in; in++) {
-        if (*in != '\r')
+        if (in[0] == '\xc2' && in[1] == '\xa0') {
+            *out++ = ' ';
+            in++;
+        } else if (*in != '\r') {
             *out++ = *in;
-        else if (in[1] != '\n')
+        } else if (in[1] != '\n') {
             *out++ = '\n';
+        }
     }
     *out = '\0';
 }
@@ -52,7 +55,7 @@ char *text_of_file(struct arena *arena, const struct file_view *file, struct kil
         error_set(err, KILN_E_FILE, "%s: holds binary data where text was expected", file->name);
         return NULL;
     }
-    unify_line_ends(text);
+    unify_blanks(text);
     return text;
 }
 

@@ -41,6 +41,8 @@ def altered_copies(text, comment="# {}"):
         "cr": text.replace("\n", "\r"),
         "utf16": text.replace("\n", "\r\n").encode("utf-16"),
         "tabs": re.sub(" +", "\t", text),
+        "one-tab": re.sub(r"\n {2,4}(?=\S)", "\n\t", text, count=1),
+        "pasted": text.replace(" ", "\N{NO-BREAK SPACE}"),
         "upper": text.upper(),
         "lower": text.lower(),
         "comments": "".join(f"{note}\n{line}\n" for line in lines).encode("latin-1")

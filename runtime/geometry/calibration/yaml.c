@@ -4,16 +4,28 @@
 
 #include "runtime/geometry/calibration/document.h"
 
-enum { TAB_STOP = 8, MAX_ANCHORS = 256 };
+enum { MAX_ANCHORS = 256 };
+
+/* A tab indents by one step, which is the least that the file's spaces indent by. */
+static size_t indent_step(const char *text) {
+    size_t step = 8;
+    while ((text = strchr(text, '\n'))) {
+        size_t spaces = strspn(++text, " ");
+        if (spaces && spaces < step && !strchr("\t\n#", text[spaces]))
+            step = spaces;
+    }
+    return step;
+}
 
 /* Rewrites what libyaml refuses and these files have: tabs, the // comments of OpenCV's JSON, and
  * its compact maps, such as { x:167 }. Lines keep their numbers. */
 static void tidy(const char *text, struct buffer *out) {
+    size_t step = indent_step(text);
     int braces = 0;
     while (*text) {
         size_t indent = 0;
         for (; *text == ' ' || *text == '\t'; text++)
-            indent = *text == '\t' ? indent / TAB_STOP * TAB_STOP + TAB_STOP : indent + 1;
+            indent = *text == '\t' ? indent / step * step + step : indent + 1;
         buffer_printf(out, "%*s", (int)indent, "");
         bool quoted = false, comment = *text == '#' || *text == '%' || strncmp(text, "//", 2) == 0;
         for (; *text && *text != '\n'; text++) {
