@@ -87,5 +87,7 @@ struct value apply_operator(struct elab *el, const struct term *term, const stru
         words |= args[i].kind <= VALUE_TYPE && args[i].kind != VALUE_NUMBER;
     if (equality && words)
         return int_value(el, same_word(el, term, args) == (term->operation == OPERATOR_EQ));
-    return number_value(binary(el, term, args));
+    struct value result = number_value(binary(el, term, args));
+    result.literal = args[0].literal && args[1].literal && result.type != KILN_F32;
+    return result;
 }

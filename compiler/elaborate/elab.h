@@ -12,7 +12,7 @@
 #include "runtime/frame/format.h"
 
 enum {
-    MAX_WORK = 4000000,
+    MAX_WORK = 3000000,
     MAX_EXPRS = 150000,
     MAX_EXPR_DEPTH = 1200,
     MAX_EVAL_DEPTH = 1200,
@@ -83,6 +83,7 @@ struct elab {
     uint32_t assumed_sizes;
     struct prepared *prepared; /* what the files gave, kept from pass to pass */
     uint32_t progress;         /* the offset of the spec's statement in progress */
+    int64_t earlier_work;      /* of the passes before this one */
     struct pass pass;
     struct graph *graph; /* of this pass */
 };
@@ -133,7 +134,9 @@ int32_t fixed_int(struct elab *el, struct value value, const char *what, int32_t
 enum kiln_sample common_type(struct elab *el, const struct value *values, int count);
 const struct expr *as_operand(struct elab *el, struct value value, enum kiln_sample type);
 
-/* terms.c, calls.c, statements.c, schedules.c */
+/* needs.c, terms.c, calls.c, statements.c, schedules.c */
+
+struct block needed_statements(struct elab *el);
 
 const struct binding *bind_name(struct elab *el, const struct binding *scope, const char *name,
                                 struct value value);
@@ -148,7 +151,8 @@ struct value call_std(struct elab *el, const struct place *place, const char *na
     call_std(el, place, name, (const struct value[]){ __VA_ARGS__ },                               \
              (int)COUNT_OF(((const struct value[]){ __VA_ARGS__ })))
 
-/* Gives what the block returns. `owner` is the def whose body it is, or NULL. */
+/* Gives what the block returns. `owner` is the def or formula whose body it is; NULL for the spec.
+ */
 struct value run_block(struct elab *el, const struct block *block, const struct binding *scope,
                        const char *owner);
 bool schedule_is_ready(struct elab *el, const struct statement *s, const struct binding *scope);

@@ -90,8 +90,10 @@ static int run_pass(struct elab *el) {
     el->pass = (struct pass){ 0 };
     el->result->graph = el->graph = ARENA_NEW(el->arena, struct graph, 1);
     el->graph->arena = el->arena;
+    el->graph->work = MAX(0, el->earlier_work - MAX_WORK); /* two whole passes, at most */
     el->result->facts = el->result->warnings = "";
-    run_block(el, &el->spec->unit->block, NULL, NULL);
+    struct block block = needed_statements(el);
+    run_block(el, &block, NULL, NULL);
     check_limits(el, NULL, 0);
     if (el->pass.has_late_error)
         return ESCAPE_REFUSED;
@@ -103,6 +105,7 @@ static bool run_passes(struct elab *el) {
     for (;;) {
         uint64_t fixed_before = el->fixed_params;
         int escape = run_pass(el);
+        el->earlier_work += el->graph ? el->graph->work : 0;
         if (escape == ESCAPE_MEMORY && el->arena->limit)
             return fail(el->err, KILN_E_LIMIT,
                         "%s needs more than the limit of %zu bytes of memory",

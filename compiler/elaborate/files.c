@@ -240,8 +240,7 @@ static struct value apply_lut(struct elab *el, const struct call *call) {
     if (!entry->ready)
         entry->ready = lut_read(begin_reading(el), &file, &entry->color_table.lut, &err);
     end_reading(el, call, entry, &err);
-    /* Of these files, only a device link takes CMYK. */
-    entry->color_table.from_profiles = entry->color_table.lut.input_model == KILN_CMYK;
+    entry->color_table.from_profiles = icc_recognize(&file);
     return color_table_value(el, entry);
 }
 

@@ -73,6 +73,10 @@ static void place_stage(struct elab *el, const struct term *term, struct directi
 void apply_schedule(struct elab *el, const struct statement *s, const struct binding *scope) {
     struct value target = look_up(el, scope, s->name.text, &s->name.place);
     target.place = &s->name.place;
+    bool is_stored = (target.kind == VALUE_IMAGE || target.kind == VALUE_BLOBS) &&
+                     target.view->image->kind != IMAGE_STAGE;
+    if (is_stored && s->value->count == 1 && directive_of(el, s->value->items[0]) == ROOT)
+        return;
     struct image *stage = as_stage(el, target);
     struct directives *directives = &stage->directives;
     const struct place *where = blame_for(el, &s->name.place).place;

@@ -157,7 +157,7 @@ struct value run_block(struct elab *el, const struct block *block, const struct 
     el->pass.depth++;
     for (int i = 0; i < block->count; i++) {
         const struct statement *s = block->statements[i];
-        if (block == &el->spec->unit->block) {
+        if (!owner) {
             el->progress = s->name.place.offset;
             el->pass.user_call = (struct blame){ .place = &s->name.place };
         }

@@ -54,7 +54,7 @@ const struct view *as_view(struct elab *el, struct value value) {
     static const char *const hints[VALUE_FUNCTION + 1] = {
         [VALUE_NUMBER] = "; a formula makes an image, as in out(x, y) = ...",
         [VALUE_TEXT] = "; read a file with image(...), lens(...) or map(...)",
-        [VALUE_PLANES] = "; take one of .y, .u and .v",
+        [VALUE_PLANES] = "; take one of .y, .u and .v, or use to_rgb(...) or remap_yuv(...)",
         [VALUE_BLOBS] = ", which can only be an output",
     };
     refuse(el, value.place, "expected an image, not %s%s", describe(value),
