@@ -2,6 +2,7 @@
 
 #include "compiler/backend/backend.h"
 #include "compiler/facade.h"
+#include "runtime/base/file.h"
 #include "runtime/plan/pool.h"
 
 void *facade_new(size_t size, struct kiln_error *err) {
@@ -11,19 +12,9 @@ void *facade_new(size_t size, struct kiln_error *err) {
     return memory;
 }
 
-/* Under XDG_CACHE_HOME or the home folder; NULL when there is neither. */
-static const char *user_cache_dir(struct buffer *path) {
-    const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-    if (cache && cache[0] == '/')
-        buffer_printf(path, "%s/kiln", cache);
-    else if (home && home[0] == '/')
-        buffer_printf(path, "%s/.cache/kiln", home);
-    return path->failed ? NULL : path->data;
-}
-
 static struct backend *open_backend(const struct kiln_options *options, struct kiln_error *err) {
     struct buffer path = { 0 };
-    const char *folder = options->cache_dir ? options->cache_dir : user_cache_dir(&path);
+    const char *folder = options->cache_dir ? options->cache_dir : user_folder(USER_CACHE, &path);
     struct backend_options settings = { .cpu = options->cpu,
                                         .cache_dir = folder && *folder ? folder : NULL,
                                         .cache_bytes = options->cache_bytes,

@@ -286,6 +286,15 @@ static bool take_flag(int argc, char **argv, int *at, const struct setting **row
     return true;
 }
 
+static bool choose_state_folder(struct settings *settings, struct kiln_error *err) {
+    struct buffer path = { 0 };
+    const char *folder = user_folder(USER_STATE, &path);
+    settings->state = folder ? arena_printf(&settings->arena, "%s", folder) : NULL;
+    buffer_free(&path);
+    return settings->state ||
+           fail(err, KILN_E_USAGE, "jobs need a folder for their journal; give --state DIR");
+}
+
 bool settings_load(struct settings *settings, int argc, char **argv, struct kiln_error *err) {
     *settings = (struct settings){ 0 };
     if (!store_defaults(&settings->arena, daemon_settings, settings, err))
@@ -300,7 +309,7 @@ bool settings_load(struct settings *settings, int argc, char **argv, struct kiln
         if (!take_flag(argc, argv, &at, &row, &value, err) ||
             (row != &config_flag && !store(&settings->arena, row, settings, value, NULL, err)))
             return false;
-    return true;
+    return settings->state || settings->roots.count == 0 || choose_state_folder(settings, err);
 }
 
 void settings_free(struct settings *settings) {

@@ -38,6 +38,10 @@ struct settings {
     size_t memory, cache_size;
     int max_clients, max_in_flight;
     int drain_seconds;
+    int keep_jobs;
+    const char *nats, *nats_name;
+    const char *nats_credentials, *nats_ca, *nats_certificate, *nats_key;
+    int nats_replicas, nats_lease_seconds;
     int log_level; /* enum log_level */
     struct feed_settings *feeds;
     int feed_count;

@@ -25,6 +25,9 @@ struct options {
     int stride, quality;
     bool upright, plain_cmyk;
     bool json, llvm, assembly;
+    const char *to;
+    struct words patterns; /* --match */
+    bool replace, keep, wait;
 };
 
 /* The flags of every command that runs a pipeline in its own process. */
@@ -51,6 +54,7 @@ extern const struct command explain_command;
 extern const struct command bench_command;
 extern const struct command compile_command;
 extern const struct command list_command;
+extern const struct command submit_command, jobs_command, cancel_command, retry_command;
 
 /* The engine that ENGINE_FLAGS describe. Warns if the cache is not used. */
 struct kiln_engine *cli_engine(const struct options *options, struct kiln_error *err);

@@ -16,6 +16,10 @@ static const struct command *const commands[] = {
     &explain_command,
     &bench_command,
     &compile_command,
+    &submit_command,
+    &jobs_command,
+    &cancel_command,
+    &retry_command,
     &list_command,
 };
 /* clang-format on */

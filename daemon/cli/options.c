@@ -8,7 +8,7 @@
 #include "runtime/base/util.h"
 #include "runtime/framing/framing.h"
 
-enum kind { SWITCH, TEXT, NUMBER, OUTPUT, SETTING, FORMAT, SIZE };
+enum kind { SWITCH, TEXT, NUMBER, OUTPUT, PATTERN, SETTING, FORMAT, SIZE };
 
 #define FIELD(name) offsetof(struct options, name)
 
@@ -42,6 +42,13 @@ static const struct flag {
       SWITCH, .field = FIELD(plain_cmyk) },
     { "quality", "N", "of the JPEGs written, from 1 to 100 (default: 92)", NUMBER, .max = 100,
       FIELD(quality) },
+    { "to", "KIND", "the kind of file to write, such as png", TEXT, .field = FIELD(to) },
+    { "match", "PATTERN", "take only a folder's files that match, such as '*.jpg'",
+      .kind = PATTERN },
+    { "replace", NULL, "overwrite outputs that exist", SWITCH, .field = FIELD(replace) },
+    { "keep", NULL, "skip the files whose outputs exist", SWITCH, .field = FIELD(keep) },
+    { "wait", NULL, "wait for the job, and fail unless every file is done", SWITCH,
+      .field = FIELD(wait) },
     { "json", NULL, "print JSON", SWITCH, .field = FIELD(json) },
     { "llvm", NULL, "print the LLVM IR", SWITCH, .field = FIELD(llvm) },
     { "asm", NULL, "print the assembly", SWITCH, .field = FIELD(assembly) },
@@ -105,6 +112,9 @@ static bool apply(const struct flag *flag, const char *value, struct options *op
     case OUTPUT:
         options->outputs.items[options->outputs.count++] = value;
         return true;
+    case PATTERN:
+        options->patterns.items[options->patterns.count++] = value;
+        return true;
     case SETTING:
         return add_setting(options, value, err);
     case FORMAT:
@@ -157,9 +167,11 @@ bool options_parse(const struct command *command, struct words words, struct opt
     *options = (struct options){
         .arguments.items = calloc(room, sizeof(char *)),
         .outputs.items = calloc(room, sizeof(char *)),
+        .patterns.items = calloc(room, sizeof(char *)),
         .settings = calloc(room, sizeof *options->settings),
     };
-    if (!options->arguments.items || !options->outputs.items || !options->settings)
+    if (!options->arguments.items || !options->outputs.items || !options->patterns.items ||
+        !options->settings)
         return fail_memory(err);
     struct words *arguments = &options->arguments;
     bool flags_ended = false;
@@ -187,4 +199,5 @@ void options_free(struct options *options) {
     free(options->settings);
     free((void *)options->arguments.items);
     free((void *)options->outputs.items);
+    free((void *)options->patterns.items);
 }

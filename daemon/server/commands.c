@@ -5,6 +5,7 @@
 
 #include "daemon/server/connection.h"
 #include "daemon/server/describe.h"
+#include "daemon/server/jobs/jobs.h"
 #include "runtime/base/util.h"
 #include "runtime/frame/format.h"
 
@@ -36,9 +37,9 @@ static const struct {
     const char *name;
     command_fn *run;
 } commands[] = {
-    { "status", status_command },
-    { "reload", reload_command },
-    { "format", format_command },
+    { "status", status_command },     { "reload", reload_command },   { "format", format_command },
+    { "submit", submit_job_command }, { "jobs", list_jobs_command },  { "job", show_job_command },
+    { "cancel", cancel_job_command }, { "retry", retry_job_command },
 };
 
 struct pending_command {

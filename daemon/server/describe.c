@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/plans.h"
 #include "daemon/server/registry.h"
@@ -102,5 +103,6 @@ json_t *describe_server(struct server *server) {
     json_object_set_new(status, "memory", describe_memory(server));
     json_object_set_new(status, "pipelines", registry_describe(server->registry));
     json_object_set_new(status, "streams", listener_describe_streams(server->listener));
+    json_object_set_new(status, "jobs", jobs_status(server));
     return status;
 }

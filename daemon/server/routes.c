@@ -1,4 +1,5 @@
 /* The table of HTTP routes, and those that are open to all. They show no paths or spec text. */
+#include "daemon/server/api/api.h"
 #include "daemon/server/http.h"
 #include "daemon/server/metrics.h"
 
@@ -30,5 +31,6 @@ const struct http_route http_routes[] = {
     { "GET", "/healthz", .handle = get_health },
     { "GET", "/readyz", .handle = get_readiness },
     { "GET", "/metrics", .handle = get_metrics },
+    { NULL, "/v1/*", api_handle, api_admit, API_BODY_LIMIT },
     { 0 },
 };

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "daemon/server/api/api.h"
 #include "daemon/server/http.h"
+#include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/log.h"
 #include "daemon/server/metrics.h"
@@ -46,12 +48,13 @@ static size_t default_memory(void) {
 
 static bool open_roots(struct server *server, struct kiln_error *err) {
     const struct settings *settings = server->settings;
+    struct buffer cache = { 0 };
     const struct {
         const char *folder, *purpose;
         bool is_created;
     } reserved[] = {
         { settings->pipelines, "pipelines", false },
-        { settings->cache, "cache", false },
+        { settings->cache ? settings->cache : user_folder(USER_CACHE, &cache), "cache", false },
         { settings->state, "state", true },
     };
     server->roots = roots_new(settings->roots.items, settings->roots.count, err);
@@ -59,9 +62,10 @@ static bool open_roots(struct server *server, struct kiln_error *err) {
     for (size_t i = 0; ok && i < COUNT_OF(reserved); i++) {
         const char *folder = reserved[i].folder;
         ok = !folder || !reserved[i].is_created || folder_create(folder, 0700, err);
-        if (ok && folder && file_stamp(folder).inode)
+        if (ok && folder && *folder)
             ok = roots_reserve(server->roots, folder, reserved[i].purpose, err);
     }
+    buffer_free(&cache);
     return ok;
 }
 
@@ -96,9 +100,9 @@ static bool open_shared(struct server *server, struct kiln_error *err) {
 }
 
 static const struct service *const services[] = {
-    &plans_service,    &reloader_service,
-    &claim_service, /* before anything that a second daemon must not touch */
-    &registry_service, &http_service,
+    &plans_service,    &reloader_service, &claim_service, /* before anything that a second daemon
+                                                             must not touch */
+    &registry_service, &jobs_service,     &api_service,   &http_service,
     &listener_service, /* last: once the socket answers, everything does */
 };
 

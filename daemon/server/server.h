@@ -21,6 +21,7 @@ struct server {
     struct plans *plans;
     struct registry *registry;
     struct roots *roots;
+    _Atomic int64_t last_frame_ns; /* when a live frame last ended, or 0; jobs give way to them */
     /* Each of these belongs to one service. */
     struct reloader *reloader;
     struct listener *listener;

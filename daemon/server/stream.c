@@ -101,6 +101,7 @@ static void count_frame(struct stream *stream, const struct request *request,
         follow(&stream->mean_interval, (double)(now - stream->last_frame_ns) / 1e9);
     follow(&stream->mean_latency, total);
     stream->last_frame_ns = now;
+    stream->connection->server->last_frame_ns = now;
 }
 
 static void finish(struct stream *stream, struct request *request) {

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -98,4 +99,14 @@ bool folder_create(const char *path, mode_t mode, struct kiln_error *err) {
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return fail(err, KILN_E_USAGE, "%s is not a folder", path);
     return true;
+}
+
+const char *user_folder(enum user_folder kind, struct buffer *path) {
+    const char *given = secure_getenv(kind == USER_CACHE ? "XDG_CACHE_HOME" : "XDG_STATE_HOME");
+    const char *home = secure_getenv("HOME");
+    if (given && given[0] == '/')
+        buffer_printf(path, "%s/kiln", given);
+    else if (home && home[0] == '/')
+        buffer_printf(path, "%s/%s/kiln", home, kind == USER_CACHE ? ".cache" : ".local/state");
+    return path->failed ? NULL : path->data;
 }

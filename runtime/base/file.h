@@ -27,4 +27,10 @@ bool file_replace(const char *path, const void *data, size_t size, mode_t mode,
 /* Creates the folder and its missing parents. */
 bool folder_create(const char *path, mode_t mode, struct kiln_error *err);
 
+enum user_folder { USER_CACHE, USER_STATE };
+
+/* Kiln's folder under XDG_CACHE_HOME or XDG_STATE_HOME, else under the home folder, written into
+ * `path`. NULL when there is neither. */
+const char *user_folder(enum user_folder kind, struct buffer *path);
+
 #endif

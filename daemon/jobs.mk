@@ -1,0 +1,10 @@
+# What batch jobs and the HTTP API add to the two programs.
+$(BUILD)/kiln $(BUILD)/kilnd: $(call objects,$(call sources,daemon/json))
+$(BUILD)/kiln: KILN_LIBS += -lresolv
+$(BUILD)/kilnd: KILN_LIBS += -lresolv -lnats
+
+$(BUILD)/generated/openapi.inc: daemon/server/api/openapi.json
+	@mkdir -p $(@D)
+	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
+$(BUILD)/obj/daemon/server/api/api.o: $(BUILD)/generated/openapi.inc

@@ -1,0 +1,66 @@
+#include "daemon/server/jobs/background.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "runtime/base/error.h"
+#include "runtime/base/util.h"
+
+enum { NICENESS = 10, QUIET_SECONDS = 3, NO_THREAD_PAUSE_US = 100000 };
+
+static bool cameras_are_live(const struct server *server) {
+    int64_t last = atomic_load(&server->last_frame_ns);
+    return last && monotonic_ns() - last < QUIET_SECONDS * INT64_C(1000000000);
+}
+
+static void set_policy(int policy) {
+    sched_setscheduler(0, policy, &(struct sched_param){ 0 });
+}
+
+bool background_give_way(struct background *background) {
+    if (!background->idle && cameras_are_live(background->server)) {
+        set_policy(SCHED_IDLE);
+        background->idle = true;
+    }
+    return background->idle;
+}
+
+static void *take_steps(void *argument) {
+    struct background *background = argument;
+    background->idle = false;
+    while (!background->ended && (!background->idle || cameras_are_live(background->server)))
+        background->ended = !background->step(background);
+    return NULL;
+}
+
+/* A thread cannot leave SCHED_IDLE without privilege, so one that wants to is replaced. */
+static void *supervise(void *argument) {
+    struct background *background = argument;
+    pthread_setname_np(pthread_self(), background->name);
+    set_policy(SCHED_BATCH);
+    id_t self = (id_t)gettid();
+    setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + NICENESS);
+    while (!background->ended) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, take_steps, background) == 0)
+            pthread_join(thread, NULL);
+        else
+            usleep(NO_THREAD_PAUSE_US);
+    }
+    return NULL;
+}
+
+bool background_start(struct background *background, struct kiln_error *err) {
+    errno = pthread_create(&background->thread, NULL, supervise, background);
+    background->started = errno == 0;
+    return background->started || fail_errno(err, "cannot start a thread for jobs");
+}
+
+void background_join(struct background *background) {
+    if (background->started)
+        pthread_join(background->thread, NULL);
+    background->started = false;
+}

@@ -1,0 +1,165 @@
+#include "daemon/server/jobs/convert.h"
+
+#include <semaphore.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/server/plans.h"
+
+struct steps {
+    struct conversion *conversion;
+    const struct file_view *file;
+    struct picture_header header;
+    struct picture picture;
+    struct shared_plan *plan;
+    const struct kiln_plan_info *info;
+    struct kiln_frame outputs[KILN_MAX_PORTS];
+};
+
+static size_t fixed_bytes(const struct steps *steps) {
+    return kiln_pipeline_info(steps->conversion->loaded->pipeline)->bytes +
+           (steps->info ? steps->info->bytes : 0);
+}
+
+static bool reserve(struct steps *steps, size_t bytes, struct kiln_error *err) {
+    return claim_add(steps->conversion->claim, bytes, fixed_bytes(steps), err);
+}
+
+static bool acquire(struct steps *steps, const struct kiln_binding *binding,
+                    struct kiln_error *err) {
+    const struct conversion *conversion = steps->conversion;
+    plans_release(conversion->server->plans, steps->plan);
+    steps->plan = plans_acquire(conversion->server->plans, conversion->loaded, binding, NULL, err);
+    steps->info = steps->plan ? kiln_plan_info(steps->plan->plan) : NULL;
+    return steps->plan != NULL;
+}
+
+/* As `kiln run` does, it binds again if a file can hold an output only as RGB. */
+static bool bind_plan(struct steps *steps, struct kiln_error *err) {
+    const char *const *names = steps->conversion->names;
+    struct kiln_format preferred[KILN_MAX_PORTS] = { 0 };
+    struct kiln_binding binding = { .inputs = &steps->header.shape,
+                                    .preferred_formats = preferred,
+                                    .profile = steps->picture.profile.data,
+                                    .profile_size = steps->picture.profile.size };
+    int count = kiln_pipeline_info(steps->conversion->loaded->pipeline)->output_count;
+    for (int i = 0; i < count; i++) {
+        if (names[i])
+            preferred[i] = picture_preferred_format(names[i], steps->header.shape.format);
+        else
+            binding.skipped_outputs |= 1U << i;
+    }
+    if (!acquire(steps, &binding, err))
+        return false;
+    bool again = false;
+    for (int i = 0; i < count; i++) {
+        const struct kiln_shape *shape = &steps->info->outputs[i].shape;
+        if (names[i] && format_is_yuv(shape->format) && !picture_can_encode(names[i], shape, err)) {
+            preferred[i] = format_interleaved(KILN_RGB, shape->format.sample, 3);
+            again = true;
+        }
+    }
+    return !again || acquire(steps, &binding, err);
+}
+
+static bool prepare(struct steps *steps, struct kiln_error *err) {
+    const struct conversion *conversion = steps->conversion;
+    if (!bind_plan(steps, err))
+        return false;
+    size_t bytes = steps->info->run_bytes;
+    for (int i = 0; i < steps->info->output_count; i++) {
+        const struct kiln_shape *shape = &steps->info->outputs[i].shape;
+        if (!conversion->names[i])
+            continue;
+        if (!picture_can_encode(conversion->names[i], shape, err))
+            return false;
+        bytes += shape_bytes(shape) + picture_encode_bytes(conversion->names[i], shape);
+    }
+    if (!reserve(steps, bytes, err))
+        return false;
+    claim_end_turn(conversion->claim);
+    return true;
+}
+
+static bool decode(struct steps *steps, struct kiln_error *err) {
+    return picture_decode(steps->file, &steps->conversion->decode, &steps->picture, err);
+}
+
+static void post(void *semaphore) {
+    sem_post(semaphore);
+}
+
+static bool run_on_pool(struct steps *steps, struct kiln_run *run, struct kiln_error *err) {
+    sem_t done;
+    sem_init(&done, 0, 0);
+    bool ok = kiln_run_start(run, &steps->picture.frame, steps->outputs, post, &done, err);
+    while (ok && sem_wait(&done) != 0)
+        continue;
+    sem_destroy(&done);
+    return ok;
+}
+
+static bool compute(struct steps *steps, struct kiln_error *err) {
+    for (int i = 0; i < steps->info->output_count; i++)
+        if (steps->conversion->names[i] &&
+            !frame_alloc(&steps->outputs[i], &steps->info->outputs[i].shape, err))
+            return false;
+    struct kiln_run *run = kiln_run_new(steps->plan->plan, err);
+    if (!run)
+        return false;
+    kiln_run_set_batch(run, true);
+    bool ok = steps->conversion->stay_out_of_pool
+                  ? run_on_pool(steps, run, err)
+                  : kiln_run_frame(run, &steps->picture.frame, steps->outputs, err);
+    kiln_run_free(run);
+    return ok;
+}
+
+static const char *first_warning(const struct steps *steps) {
+    for (int i = 0; i < steps->info->output_count; i++) {
+        const struct kiln_blob_count *blobs = steps->outputs[i].planes[0].data;
+        if (blobs && steps->outputs[i].shape.format.layout == KILN_BLOBS && blobs->truncated)
+            return "its list of blobs is truncated; raise the limit";
+    }
+    return steps->picture.warning ? steps->picture.warning : steps->info->warnings;
+}
+
+static bool encode(struct steps *steps, struct kiln_error *err) {
+    struct conversion *conversion = steps->conversion;
+    for (int i = 0; i < steps->info->output_count; i++) {
+        const struct kiln_output *output = &steps->info->outputs[i];
+        struct result_colors colors = { output->keeps_profile, output->profile,
+                                        output->profile_size };
+        if (conversion->names[i] &&
+            !picture_encode_result(conversion->names[i], &steps->outputs[i], &steps->picture,
+                                   colors, conversion->quality, &conversion->results[i], err))
+            return false;
+    }
+    const char *warning = first_warning(steps);
+    if (*warning)
+        snprintf(conversion->warning, sizeof conversion->warning, "%s: %.*s", steps->file->name,
+                 (int)strcspn(warning, "\n"), warning);
+    return true;
+}
+
+bool conversion_run(struct conversion *conversion, const struct file_view *file,
+                    struct kiln_error *err) {
+    struct steps steps = { .conversion = conversion, .file = file };
+    /* Binding comes first where it can: a refusal then wastes no decode. */
+    bool needs_profile = kiln_pipeline_info(conversion->loaded->pipeline)->uses_embedded_profile;
+    bool ok = picture_probe(file, &conversion->decode, &steps.header, err) &&
+              reserve(&steps, steps.header.decode_bytes, err) &&
+              (needs_profile ? decode(&steps, err) && prepare(&steps, err)
+                             : prepare(&steps, err) && decode(&steps, err)) &&
+              compute(&steps, err) && encode(&steps, err);
+    for (int i = 0; i < KILN_MAX_PORTS; i++)
+        frame_free(&steps.outputs[i]);
+    picture_free(&steps.picture);
+    plans_release(conversion->server->plans, steps.plan);
+    return ok;
+}
+
+void conversion_free(struct conversion *conversion) {
+    for (int i = 0; i < KILN_MAX_PORTS; i++)
+        buffer_free(&conversion->results[i]);
+}

@@ -1,0 +1,31 @@
+/* Takes one image file through a pipeline: decode, run, encode. */
+#ifndef KILN_JOBS_CONVERT_H
+#define KILN_JOBS_CONVERT_H
+
+#include "daemon/server/jobs/claim.h"
+#include "daemon/server/loaded.h"
+#include "daemon/server/server.h"
+#include "runtime/codecs/picture.h"
+
+struct conversion {
+    struct server *server;
+    struct loaded *loaded;
+    struct claim *claim; /* covers the results too, so release it after them */
+    struct decode_options decode;
+    int quality;
+    /* For each of the pipeline's outputs, a name whose extension chooses the kind of file. NULL
+     * skips the output. */
+    const char *names[KILN_MAX_PORTS];
+    /* The thread may wait long for a core, so it must not hold a seat in the tile pool. */
+    bool stay_out_of_pool;
+
+    struct buffer results[KILN_MAX_PORTS];
+    char warning[512]; /* the first, or "" */
+};
+
+/* Call conversion_free whether or not it succeeds. */
+bool conversion_run(struct conversion *conversion, const struct file_view *file,
+                    struct kiln_error *err);
+void conversion_free(struct conversion *conversion);
+
+#endif

@@ -1,0 +1,113 @@
+/* Preloaded into kilnd by the tests of jobs. Files in the folder $KILN_FAULTS switch faults on:
+ *
+ *   full      writes to outputs fail with ENOSPC
+ *   journal   so do writes to the journal
+ *   hold      reading an input that ends in "HOLD" waits, and creates "held"
+ *   crash     reading an input that ends in "CRASH" aborts
+ *   kill      the same, with SIGKILL
+ *   trace     receives a line for each write, sync and rename */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+static int open_switch(const char *name, int flags) {
+    const char *folder = getenv("KILN_FAULTS");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : "/nonexistent", name);
+    return open(path, flags | O_CLOEXEC, 0600);
+}
+
+static bool is_on(const char *name) {
+    int fd = open_switch(name, O_RDONLY);
+    return fd >= 0 && close(fd) == 0;
+}
+
+struct path {
+    char text[PATH_MAX];
+};
+
+static struct path path_of(int fd) {
+    struct path path = { "" };
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    if (readlink(link, path.text, sizeof path.text - 1) < 0)
+        path.text[0] = '\0';
+    return path;
+}
+
+static void trace(const char *event, int fd, const char *name) {
+    int out = open_switch("trace", O_WRONLY | O_APPEND);
+    if (out < 0)
+        return;
+    dprintf(out, "%s %s%s%s\n", event, path_of(fd).text, *name ? "/" : "", name);
+    close(out);
+}
+
+static bool is_refused(int fd, const char *part, const char *fault) {
+    if (!strstr(path_of(fd).text, part))
+        return false;
+    trace("write", fd, "");
+    bool refused = is_on(fault);
+    errno = ENOSPC;
+    return refused;
+}
+
+static bool ends_with(const char *data, ssize_t size, const char *end) {
+    ssize_t length = (ssize_t)strlen(end);
+    return size >= length && memcmp(data + size - length, end, (size_t)length) == 0;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+ssize_t read(int fd, void *data, size_t size) {
+    ssize_t got = REAL(read)(fd, data, size);
+    if (ends_with(data, got, "HOLD") && is_on("hold"))
+        close(open_switch("held", O_WRONLY | O_CREAT));
+    while (ends_with(data, got, "HOLD") && is_on("hold"))
+        usleep(2000);
+    if (ends_with(data, got, "CRASH") && (is_on("crash") || is_on("kill"))) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+        raise(is_on("kill") ? SIGKILL : SIGABRT);
+    }
+    return got;
+}
+
+ssize_t write(int fd, const void *data, size_t size) {
+    return is_refused(fd, "/.kiln-", "full") ? -1 : REAL(write)(fd, data, size);
+}
+
+ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset) {
+    return is_refused(fd, "/jobs.db", "journal") ? -1 : REAL(pwrite64)(fd, data, size, offset);
+}
+
+int fsync(int fd) {
+    trace("sync", fd, "");
+    return REAL(fsync)(fd);
+}
+
+int fdatasync(int fd) {
+    trace("sync", fd, "");
+    return REAL(fdatasync)(fd);
+}
+
+int syncfs(int fd) {
+    trace("syncfs", fd, "");
+    return REAL(syncfs)(fd);
+}
+
+int renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned flags) {
+    trace("rename", from_folder, from);
+    return REAL(renameat2)(from_folder, from, to_folder, to, flags);
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
