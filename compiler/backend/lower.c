@@ -138,6 +138,7 @@ static void lower_read(struct lowerer *l, const struct expr *e, struct request_n
     node->scale = (int32_t)access.x.scale;
     node->divisor = (int32_t)access.x.divisor;
     node->offset = (int32_t)access.x.constant;
+    node->has_slack = rows.stage->home == HOME_RING;
 }
 
 static int add_data(const struct lowerer *l, const void *data) {
@@ -252,7 +253,9 @@ static int choose_lanes(const struct lowered *out, enum level level) {
     if (wide_nodes > 4 * HEAVY_NODES)
         return register_bits / 32;
     int registers = wide_nodes > HEAVY_NODES ? 2 : 4;
-    return MIN(register_bits / narrowest, registers * register_bits / MIN(widest, 32));
+    /* Two registers at least, so that one's latency hides behind the other's work. */
+    int lanes = MAX(register_bits / narrowest, 2 * register_bits / MAX(widest, 16));
+    return MIN(MIN(lanes, MOST_LANES), registers * register_bits / MIN(widest, 32));
 }
 
 static bool lower_formulas(struct lowerer *l, enum level level) {

@@ -66,7 +66,8 @@ struct request_node {
     int32_t args[3]; /* -1 for none */
     uint32_t uses;
     int32_t index, first, last; /* as in an expr; a table's last entry is `last` */
-    uint8_t is_float, may_be_nan, is_gather, unused;
+    uint8_t is_float, may_be_nan, is_gather;
+    uint8_t has_slack; /* its row is a ring's, so a load may take 32 more bytes on either side */
 
     /* A table is data[slot]. A gather's image is in the slots from rows[slot]. A load takes sample
      * `index` of the `channels` in pixel (scale * i + offset + args[0]) // divisor of

@@ -190,7 +190,8 @@ static void reserve_state(struct draft *d, struct program *program) {
             size_t reach = (size_t)(widest_span(d, step) + step->lanes + abs(tap->left)) * pixel;
             bounce += d->stores[tap->store].plane >= 0 ? bytes * tap->rows : 0;
             program->overrun_bytes = MAX(program->overrun_bytes, bytes);
-            program->zero_bytes = MAX(program->zero_bytes, step->window ? 2 * reach : 0);
+            program->zero_bytes =
+                MAX(program->zero_bytes, step->window ? 2 * (reach + CACHE_LINE) : 0);
         }
         program->bounce_bytes = MAX(program->bounce_bytes, bounce);
     }

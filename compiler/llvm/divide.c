@@ -1,4 +1,6 @@
 /* Integer division, which no vector unit has. Each shortcut is proved for the operands' ranges. */
+#include <math.h>
+
 #include "compiler/llvm/formula.h"
 #include "compiler/llvm/simd.h"
 
@@ -17,13 +19,31 @@ static bool find_multiplier(int64_t divisor, int64_t most, int first_shift, int6
     return false;
 }
 
-/* (v + 0.5) / divisor is at least 0.5 / divisor from a whole number. Two roundings of 2^-24 each
- * move it by less than that while v is below 2^22. */
-static value divide_by_reciprocal(const struct emit *e, value v, int64_t divisor) {
+/* Whether truncating (float)v * reciprocal gives v / divisor for every v in 0..most. It never
+ * falls as v grows, so only the two sides of each multiple need a look. */
+static bool reciprocal_is_exact(float reciprocal, int64_t divisor, int64_t most) {
+    for (int64_t v = divisor; v - divisor <= most; v += divisor)
+        if ((int64_t)((float)(v - 1) * reciprocal) != v / divisor - 1 ||
+            (int64_t)((float)v * reciprocal) != v / divisor)
+            return false;
+    return true;
+}
+
+static bool find_reciprocal(int64_t divisor, int64_t most, float *reciprocal) {
+    enum { MOST_CHECKED = 1 << 17 };
+    *reciprocal = 1.0F / (float)divisor;
+    if (most >= 1 << 24 || most / divisor > MOST_CHECKED)
+        return false;
+    if (reciprocal_is_exact(*reciprocal, divisor, most))
+        return true;
+    *reciprocal = nextafterf(*reciprocal, 1);
+    return reciprocal_is_exact(*reciprocal, divisor, most);
+}
+
+static value divide_by_reciprocal(const struct emit *e, value v, float reciprocal) {
     LLVMTypeRef floats = float_type(e, 32, lanes_of(v));
-    value centred =
-        binary(e, LLVMFAdd, LLVMBuildSIToFP(e->builder, v, floats, ""), real_constant(floats, 0.5));
-    value quotient = binary(e, LLVMFMul, centred, real_constant(floats, 1.0F / (float)divisor));
+    value quotient = binary(e, LLVMFMul, LLVMBuildSIToFP(e->builder, v, floats, ""),
+                            real_constant(floats, reciprocal));
     return LLVMBuildFPToSI(e->builder, quotient, LLVMTypeOf(v), "");
 }
 
@@ -34,6 +54,7 @@ static value divide_by_constant(struct formula *f, int dividend, int64_t divisor
     int64_t lowered = MIN(floor_div(a->lo, divisor), 0), most = a->hi - lowered * divisor;
     int64_t multiplier = 0;
     int shift = 0;
+    float reciprocal = 0;
     bool short_lanes = most <= UINT16_MAX && lowered >= INT16_MIN &&
                        find_multiplier(divisor, most, 16, 1 << 16, &multiplier, &shift);
     int bits = short_lanes ? 16 : most <= UINT32_MAX && divisor > 1 ? 32 : 64;
@@ -44,8 +65,8 @@ static value divide_by_constant(struct formula *f, int dividend, int64_t divisor
     else if (bits == 32 &&
              find_multiplier(divisor, most, 0, UINT32_MAX / MAX(most, 1), &multiplier, &shift))
         v = binary_by(e, LLVMLShr, binary_by(e, LLVMMul, v, multiplier), shift);
-    else if (bits == 32 && most < 1 << 22 && divisor < 1 << 22)
-        v = divide_by_reciprocal(e, v, divisor);
+    else if (bits == 32 && find_reciprocal(divisor, most, &reciprocal))
+        v = divide_by_reciprocal(e, v, reciprocal);
     else
         v = binary_by(e, LLVMUDiv, v, divisor);
     return binary_by(e, LLVMAdd, v, lowered);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "compiler/llvm/simd.h"
+
 static value formula_condition(struct formula *f, int index);
 
 static const struct request_node *arg(const struct formula *f, const struct request_node *node,
@@ -216,7 +218,12 @@ static value emit_int(struct formula *f, int index, int bits) {
     if (bits > own_bits && node->op != OP_TO_INT)
         return resize(e, formula_int(f, index, own_bits), bits, node->lo < 0);
     value v = emit_wrapping(f, node, bits);
-    return resize(e, v ? v : emit_exact(f, node), bits, node->lo < 0);
+    if (v)
+        return resize(e, v, bits, node->lo < 0);
+    v = emit_exact(f, node);
+    if (bits < bits_of(v) && node_type(node).bits <= bits)
+        return simd_narrow(e, v, bits, node->lo, node->hi);
+    return resize(e, v, bits, node->lo < 0);
 }
 
 value formula_int(struct formula *f, int node, int bits) {

@@ -12,6 +12,12 @@ struct formula {
     value first;    /* the step's first pixel, or sample, counted from the kernel's */
     value vars[MAX_WINDOW_VARS];
     value (*emitted)[5]; /* for each node: as a condition, and in 8, 16, 32 and 64 bits */
+    struct aligned_load {
+        int slot;
+        int64_t at;
+        value bytes;
+    } *aligned;
+    int aligned_count;
 };
 
 struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first);

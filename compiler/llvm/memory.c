@@ -1,5 +1,7 @@
 /* A formula's loads and stores, and its loop. Every computed address is clamped here once more,
  * whatever was proved: unused lanes hold anything, and a client may change pixels under us. */
+#include <stdlib.h>
+
 #include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
 #include "compiler/llvm/simd.h"
@@ -93,6 +95,57 @@ static struct footprint footprint_of(const struct formula *f, const struct reque
                                f->lanes * MAX(node->scale, 1), phase };
 }
 
+/* Half of all unaligned 32-byte loads straddle a cache line and count twice, so where a stencil
+ * takes many from one row, two in three are cut out of a pair of aligned ones. */
+static bool is_better_cut(const struct formula *f, const struct request_node *node, int64_t at) {
+    enum { NEARBY_BYTES = 48, FEWEST_NEIGHBOURS = 5 };
+    int64_t pixel = (int64_t)node->stored.bits / 8 * node->channels;
+    if (f->e->level != LEVEL_AVX2 || !node->has_slack || node->args[0] >= 0 || node->args[1] >= 0 ||
+        at % SIMD_HALF == 0 || f->lanes * node->stored.bits % (8 * SIMD_BYTES))
+        return false;
+    int neighbours = 0, rank = 0;
+    for (const struct request_node *n = f->kernel->nodes;
+         n < f->kernel->nodes + f->kernel->head->node_count; n++) {
+        if (n->op != OP_READ || n->is_gather || n->slot != node->slot)
+            continue;
+        neighbours += llabs(n->offset * pixel - at) <= NEARBY_BYTES;
+        rank += n->offset < node->offset && n->offset * pixel % SIMD_HALF;
+    }
+    return neighbours >= FEWEST_NEIGHBOURS && rank % 3 != 1;
+}
+
+static value load_aligned(struct formula *f, int slot, value first, int64_t at) {
+    for (int i = 0; i < f->aligned_count; i++)
+        if (f->aligned[i].slot == slot && f->aligned[i].at == at)
+            return f->aligned[i].bytes;
+    value bytes =
+        simd_opaque(f->e, load(f->e, int_type(f->e, 8, SIMD_BYTES), advance_by(f->e, first, at)));
+    ARENA_PUSH(f->e->arena, f->aligned, f->aligned_count, { slot, at, bytes });
+    return bytes;
+}
+
+/* The consecutive samples `at` bytes past `first`. */
+static value load_samples(struct formula *f, const struct request_node *node, value first,
+                          int64_t at) {
+    const struct emit *e = f->e;
+    LLVMTypeRef type = stored_type(e, node->stored, f->lanes);
+    if (!is_better_cut(f, node, at))
+        return load(e, type, advance_by(e, first, at));
+    int64_t below = floor_div(at, SIMD_HALF) * SIMD_HALF;
+    int count = f->lanes * node->stored.bits / 8 / SIMD_BYTES, picks[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++) {
+        int place = i % SIMD_HALF + (int)(at - below);
+        picks[i] = i / SIMD_HALF * SIMD_HALF + place % SIMD_HALF + place / SIMD_HALF * SIMD_BYTES;
+    }
+    value *parts = ARENA_NEW(e->arena, value, count);
+    for (int i = 0; i < count; i++, below += SIMD_BYTES) {
+        value lower = load_aligned(f, node->slot, first, below);
+        value upper = load_aligned(f, node->slot, first, below + SIMD_HALF);
+        parts[i] = shuffle(e, lower, upper, picks, SIMD_BYTES);
+    }
+    return LLVMBuildBitCast(e->builder, join(e, parts, count), type, "");
+}
+
 value formula_read(struct formula *f, const struct request_node *node) {
     const struct emit *e = f->e;
     if (node->is_gather)
@@ -104,9 +157,9 @@ value formula_read(struct formula *f, const struct request_node *node) {
     value row = load_pointer(e, slots, node->slot * (int64_t)sizeof(void *));
     if (node->args[0] >= 0)
         row = advance(e, row, formula_int(f, node->args[0], 64), pixel);
-    if (f->kernel->head->flat_channels)
-        return load(e, stored_type(e, node->stored, f->lanes),
-                    advance_by(e, advance(e, row, f->first, bytes), node->offset * pixel));
+    if (f->kernel->head->flat_channels ||
+        (node->channels == 1 && node->scale == 1 && node->divisor == 1))
+        return load_samples(f, node, advance(e, row, f->first, bytes), node->offset * pixel);
     struct footprint span = footprint_of(f, node);
     value samples = load(e, stored_type(e, node->stored, span.pixels * node->channels),
                          advance(e, row, span.first, pixel));

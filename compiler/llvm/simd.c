@@ -60,6 +60,37 @@ value simd_pack(const struct emit *e, value a, value b) {
     return join(e, parts, 4);
 }
 
+/* LLVM would mask each lane first, not knowing that it fits. */
+value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t hi) {
+    int lanes = lanes_of(v), from = bits_of(v);
+    bool packs = e->level == LEVEL_AVX2 || e->level == LEVEL_SSE42;
+    if (packs && from == 32 && bits == 8 && lo >= 0 && lanes && lanes % 32 == 0) {
+        value parts[2];
+        for (int i = 0; i < lanes; i += 32) {
+            value words[2];
+            for (int k = 0; k < 2; k++)
+                words[k] = simd_pack(e, slice(e, v, i + 16 * k, 8), slice(e, v, i + 16 * k + 8, 8));
+            value quads = recast(e, simd_pack(e, words[0], words[1]), 32);
+            parts[i / 32] =
+                recast(e, shuffle(e, quads, NULL, (int[]){ 0, 4, 1, 5, 2, 6, 3, 7 }, 8), 8);
+        }
+        return join(e, parts, lanes / 32);
+    }
+    int pair = 2 * 8 * SIMD_BYTES / from;
+    if (!packs || from == 64 || (from == 16 && lo < 0) || !lanes || lanes % pair)
+        return resize(e, v, bits, false);
+    value parts[4];
+    for (int i = 0; i < lanes; i += pair) {
+        value a = slice(e, v, i, pair / 2), b = slice(e, v, i + pair / 2, pair / 2);
+        value packed = hi <= INT16_MAX
+                           ? simd_pack(e, a, b)
+                           : on_x86(e, "llvm.x86.sse41.packusdw", "llvm.x86.avx2.packusdw", a, b);
+        parts[i / pair] =
+            recast(e, shuffle(e, recast(e, packed, 64), NULL, (int[]){ 0, 2, 1, 3 }, 4), from / 2);
+    }
+    return resize(e, join(e, parts, lanes / pair), bits, false);
+}
+
 value simd_dot_pairs(const struct emit *e, value a, value b) {
     if (e->level != LEVEL_NEON)
         return on_x86(e, "llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", a, b);

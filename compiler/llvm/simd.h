@@ -20,6 +20,9 @@ value simd_zip(const struct emit *e, value a, value b, bool upper);
 /* Signed lanes to half their width, saturating: 32 bits to signed 16, or 16 to unsigned 8. */
 value simd_pack(const struct emit *e, value a, value b);
 
+/* Truncates lanes whose values lie in lo..hi and fit the narrower ones. */
+value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t hi);
+
 /* Sums of the products of neighbouring signed 16-bit lanes, in 32 bits. */
 value simd_dot_pairs(const struct emit *e, value a, value b);
 

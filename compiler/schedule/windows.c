@@ -3,8 +3,10 @@
  * A term that only moves with a window's variables is computed once, in a stage of its own; that
  * is what separates sum(i: sum(j: ...)). A tall integer sum becomes a running one, a wide integer
  * window becomes windows of windows, and a small window is unrolled. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "compiler/ir/range.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/base/util.h"
 
@@ -12,6 +14,7 @@ enum {
     STORING_COST = 8, /* instructions that a stage must save to be worth its ring */
     SHORTEST_RUNNING_SUM = 5,
     SHORTEST_SPLIT = 11,
+    LONGEST_LINE = 2048,
     UNROLLED_SIZE = 800,
 };
 
@@ -107,13 +110,100 @@ static bool can_run(struct graph *graph, const struct expr *e) {
     struct access access;
     return e->op == OP_SUM && window_terms(e) >= SHORTEST_RUNNING_SUM &&
            line_read(graph, e, &access) && access.y.steps[e->index] == 1 &&
-           access.y.most - access.y.least < 4000 && access.y.least > -4000;
+           access.y.most - access.y.least < LONGEST_LINE;
 }
+
+/* Wide windows */
+
+static bool is_wide(struct graph *graph, const struct expr *e) {
+    struct access access;
+    if (window_terms(e) < SHORTEST_SPLIT || !line_read(graph, e, &access) || can_run(graph, e))
+        return false;
+    /* The parts' reads must stay loads, and their sums far from overflowing. */
+    return access.x.most - access.x.least + access.y.most - access.y.least < LONGEST_LINE &&
+           MAX(access.x.most, access.y.most) < LONGEST_LINE &&
+           MIN(access.x.least, access.y.least) > -LONGEST_LINE &&
+           llabs(access.x.steps[e->index] + access.y.steps[e->index]) <= 256 &&
+           range_contains(int_range(INT64_MIN / 8, INT64_MAX / 8), e->range);
+}
+
+/* Terms that are read when a window is made of parts of this length: whole parts, and then single
+ * samples to add, or one more part and the samples to take away again. Extremes may overlap. */
+static int64_t split_terms(const struct expr *e, int64_t length) {
+    int64_t parts = window_terms(e) / length, rest = window_terms(e) % length;
+    return (parts <= 10 ? parts : 10 + parts / 8) +
+           MIN(rest, e->op == OP_SUM ? 1 + length - rest : 1);
+}
+
+static int64_t part_length(const struct expr *e) {
+    enum { WIDENING_COST = 3 };
+    int64_t best = 0, least_cost = INT64_MAX, span = e->args[0]->range.hi - e->args[0]->range.lo;
+    for (int64_t length = 8; length >= 3; length--) {
+        bool widens = e->op == OP_SUM && span <= UINT16_MAX;
+        int64_t cost = length * (widens && span * length > UINT16_MAX ? WIDENING_COST : 1) +
+                       split_terms(e, length) *
+                           (widens && span * window_terms(e) > UINT16_MAX ? WIDENING_COST : 1);
+        if (cost < least_cost) {
+            best = length;
+            least_cost = cost;
+        }
+    }
+    return best;
+}
+
+static const struct expr *term_at(struct graph *g, const struct expr *e, const struct expr *at) {
+    struct substitution with = { 0 };
+    with.vars[e->index] = at;
+    return substitute(g, e->args[0], &with);
+}
+
+static const struct expr *first_part(struct graph *g, const struct expr *e) {
+    const struct expr *var =
+        expr_var(g, e->index, e->first, e->first + (int32_t)part_length(e) - 1);
+    return expr_window(g, e->op, var, term_at(g, e, var));
+}
+
+/* The stored first part, read `terms` further along the window. */
+static const struct expr *later_part(struct graph *g, const struct expr *e, const struct expr *part,
+                                     const struct expr *terms) {
+    struct access line = access_of(g, e->args[0]);
+    const struct expr *x =
+        plus(g, expr_x(g), with_number(g, OP_MUL, terms, line.x.steps[e->index]));
+    const struct expr *y =
+        plus(g, expr_y(g), with_number(g, OP_MUL, terms, line.y.steps[e->index]));
+    return expr_rebuild(g, part, (const struct expr *[3]){ x, y });
+}
+
+static const struct expr *join_parts(struct graph *g, const struct expr *e,
+                                     const struct expr *part) {
+    int64_t length = part_length(e), rest = window_terms(e) % length,
+            whole = window_terms(e) - rest;
+    const struct expr *var = expr_var(g, e->index, 0, (int32_t)(whole / length) - 1);
+    const struct expr *result =
+        expr_window(g, e->op, var, later_part(g, e, part, with_number(g, OP_MUL, var, length)));
+    if (e->op != OP_SUM)
+        return rest ? expr_binary(g, window_step(e->op), result,
+                                  later_part(g, e, part, expr_int(g, window_terms(e) - length)))
+                    : result;
+    if (rest <= 1 + length - rest) {
+        for (int64_t i = e->first + whole; i <= e->last; i++)
+            result = plus(g, result, term_at(g, e, expr_int(g, i)));
+        return result;
+    }
+    const struct expr *last = later_part(g, e, part, expr_int(g, whole));
+    for (int64_t i = e->last + 1; i < e->first + whole + length; i++)
+        last = minus(g, last, term_at(g, e, expr_int(g, i)));
+    struct range term = e->args[0]->range;
+    return plus(g, result, expr_assume(g, last, int_range(term.lo * rest, term.hi * rest)));
+}
+
+/* New stages */
 
 static bool wants_stage(const struct separator *s, const struct expr *e, struct shifted *term) {
     struct graph *g = s->schedule->graph;
-    *term = (struct shifted){ e, expr_x(g), expr_y(g) };
-    return can_run(g, e) || find_shift(s, e, term);
+    bool wide = is_wide(g, e);
+    *term = (struct shifted){ wide ? first_part(g, e) : e, expr_x(g), expr_y(g) };
+    return wide || can_run(g, e) || find_shift(s, e, term);
 }
 
 static const struct expr *note_term(struct rewriter *rewriter, const struct expr *e) {
@@ -131,6 +221,8 @@ static const struct expr *read_term(struct rewriter *rewriter, const struct expr
     if (!wants_stage(s, e, &term))
         return NULL;
     const struct expr *read = expr_map_get(s->stored, term.formula);
+    if (is_wide(rewriter->graph, e))
+        return join_parts(rewriter->graph, e, read);
     return expr_rebuild(rewriter->graph, read, (const struct expr *[3]){ term.x, term.y });
 }
 
@@ -214,52 +306,13 @@ static void store_shared_terms(struct separator *s, const struct expr **values, 
     rewrite_all(&reader, values, count);
 }
 
-/* Wide windows */
-
-static int64_t best_part_length(int64_t terms) {
-    int64_t best = 0, least_cost = INT64_MAX;
-    for (int64_t length = 8; length >= 3; length--) {
-        int64_t parts = terms / length;
-        int64_t cost = length + terms % length + (parts <= 10 ? parts : 10 + parts / 8);
-        if (cost < least_cost) {
-            best = length;
-            least_cost = cost;
-        }
-    }
-    return best;
-}
-
-/* The inner windows overlap from pixel to pixel, so they become a stage in the next round. */
-static const struct expr *split_window(struct rewriter *rewriter, const struct expr *e) {
-    struct graph *g = rewriter->graph;
-    struct access access;
-    const struct expr *read = line_read(g, e, &access);
-    if (!read || window_terms(e) < SHORTEST_SPLIT || can_run(g, e))
-        return e;
-    int64_t length = best_part_length(window_terms(e)), parts = window_terms(e) / length;
-    const struct expr *part = expr_var(g, e->index, 0, (int32_t)parts - 1);
-    const struct expr *within = expr_var(g, !e->index, 0, (int32_t)length - 1);
-    struct substitution at = { 0 };
-    at.vars[e->index] =
-        plus(g, with_number(g, OP_MUL, part, length), with_number(g, OP_ADD, within, e->first));
-    const struct expr *result =
-        expr_window(g, e->op, part, expr_window(g, e->op, within, substitute(g, read, &at)));
-    for (int64_t rest = e->first + parts * length; rest <= e->last; rest++) {
-        at.vars[e->index] = expr_int(g, rest);
-        result = expr_binary(g, window_step(e->op), result, substitute(g, read, &at));
-    }
-    return result;
-}
-
 static const struct expr *unroll_window(struct rewriter *rewriter, const struct expr *e) {
     struct graph *g = rewriter->graph;
     if (!op_is_window(e->op) || window_terms(e) * (code_size_of(g, e->args, 1) + 1) > UNROLLED_SIZE)
         return e;
     const struct expr *result = NULL;
-    struct substitution at = { 0 };
     for (int64_t i = e->first; i <= e->last; i++) {
-        at.vars[e->index] = expr_int(g, i);
-        const struct expr *term = substitute(g, e->args[0], &at);
+        const struct expr *term = term_at(g, e, expr_int(g, i));
         result = result ? expr_binary(g, window_step(e->op), result, term) : term;
     }
     return expr_assume(g, result, e->range);
@@ -273,8 +326,6 @@ static void separate(struct separator *s, const struct expr **values, int count,
         const struct expr *before[KILN_MAX_CHANNELS];
         memcpy((void *)before, (const void *)values, count * sizeof *values);
         store_shared_terms(s, values, count);
-        struct rewriter splitter = { .graph = g, .uses = USES_READ, .after = split_window };
-        rewrite_all(&splitter, values, count);
         changed = memcmp((void *)before, (const void *)values, count * sizeof *values) != 0;
     }
     struct rewriter unroller = { .graph = g, .uses = UINT32_MAX, .after = unroll_window };

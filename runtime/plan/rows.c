@@ -116,10 +116,23 @@ static void run_sum(struct seat *seat, const struct step *step, const struct cur
 
 ALWAYS_INLINE void pad_side(const struct store *store, char *row, struct interval side,
                             const char *constants, size_t pixel) {
-    for (ptrdiff_t x = side.begin; x < side.end; x++) {
-        ptrdiff_t from = edge_resolve(store->edge, (int32_t)x, store->width);
-        memcpy(row + x * (ptrdiff_t)pixel, from < 0 ? constants : row + from * pixel, pixel);
+    enum { LARGEST_PIXEL = KILN_MAX_CHANNELS * sizeof(int64_t) };
+    if (side.begin >= side.end)
+        return;
+    char *to = row + side.begin * (ptrdiff_t)pixel, *end = row + side.end * (ptrdiff_t)pixel;
+    if (store->edge == EDGE_MIRROR) {
+        for (int32_t x = side.begin; to < end; to += pixel)
+            memcpy(to, row + edge_resolve(EDGE_MIRROR, x++, store->width) * pixel, pixel);
+        return;
     }
+    char value[LARGEST_PIXEL];
+    memcpy(value,
+           store->edge == EDGE_CONSTANT ? constants
+           : side.begin < 0             ? row
+                                        : to - pixel,
+           pixel);
+    for (; to < end; to += pixel)
+        memcpy(to, value, pixel);
 }
 
 ALWAYS_INLINE void pad_sides(const struct store *store, char *row, struct interval stored,
