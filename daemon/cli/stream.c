@@ -1,0 +1,128 @@
+/* kiln stream: a filter from standard input to standard output. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/cli/stream.h"
+#include "runtime/base/file.h"
+#include "runtime/base/util.h"
+
+enum { PIPE_BYTES = 1 << 20 };
+
+struct piped {
+    struct filter filter;
+    struct buffer bytes;
+    struct kiln_shape shape; /* of the last result */
+    int skipped;
+};
+
+void report_reload(void *context, const struct kiln_error *problem) {
+    (void)context;
+    if (problem)
+        fprintf(stderr, "kiln: the edit is broken, so the old plan goes on:\n%s\n", problem->text);
+    else
+        fputs("kiln: reloaded\n", stderr);
+}
+
+static bool write_result(struct filter *filter, const struct stream_style *style,
+                         const struct kiln_frame *result, struct kiln_error *err) {
+    struct piped *piped = CONTAINER_OF(filter, struct piped, filter);
+    bool is_new = !shape_equal(&piped->shape, &result->shape);
+    if (is_new && piped->shape.width && style->framing != FRAMING_MJPEG)
+        fprintf(stderr, "kiln: warning: the results are now %dx%d %s, which few readers follow\n",
+                result->shape.width, result->shape.height, format_name(result->shape.format).text);
+    piped->shape = result->shape;
+    piped->bytes.size = 0;
+    return (!is_new || stream_write_header(style, &result->shape, &piped->bytes, err)) &&
+           stream_write_frame(style, result, &piped->bytes, err) &&
+           file_write_fd(STDOUT_FILENO, "standard output", piped->bytes.data, piped->bytes.size, err);
+}
+
+/* Cameras send a damaged JPEG now and then. */
+static bool skip_frame(struct filter *filter, bool is_undecodable, const struct kiln_error *problem) {
+    if (is_undecodable) {
+        CONTAINER_OF(filter, struct piped, filter)->skipped++;
+        cli_warn(problem->text);
+    }
+    return is_undecodable;
+}
+
+static struct processor *open_remote(const struct options *options,
+                                     struct kiln_error *err) {
+    struct kiln_stream_setting *settings =
+        calloc((size_t)options->setting_count + 1, sizeof *settings);
+    if (!settings) {
+        error_set(err, KILN_E_SYSTEM, "out of memory");
+        return NULL;
+    }
+    for (int i = 0; i < options->setting_count; i++)
+        settings[i] =
+            (struct kiln_stream_setting){ options->settings[i].name, options->settings[i].value };
+    struct kiln_stream_options open = {
+        .pipeline = options->arguments.items[0],
+        .initial = { .settings = settings, .setting_count = options->setting_count },
+        .label = "kiln stream",
+        .watch = true,
+        .on_reload = report_reload,
+    };
+    struct kiln_stream *stream = kiln_stream_open(options->socket, &open, err);
+    free(settings);
+    return stream ? remote_processor(stream, options->result, err) : NULL;
+}
+
+static bool read_flags(const struct options *options, struct filter *filter, struct kiln_error *err) {
+    bool has_format = options->raw.format.channels, has_size = options->raw.width;
+    if (has_format != has_size)
+        return fail(err, KILN_E_USAGE, "raw frames need both --format and --size");
+    if (options->to && !destination_parse(options->to, &filter->to, err)) {
+        err->code = KILN_E_USAGE;
+        return fail_in(err, "--to");
+    }
+    if (options->socket && (options->threads || options->cpu || options->interpret || options->cache))
+        cli_warn("with --socket, the daemon's own threads, CPU and cache are used");
+    if (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO))
+        return fail(err, KILN_E_USAGE,
+                    "`kiln stream` reads frames from a pipe or a file, and writes to one");
+    filter->raw = has_format ? &options->raw : NULL;
+    filter->to.quality = options->quality;
+    filter->keeps_newest = options->newest;
+    return true;
+}
+
+static bool run(const struct options *options, struct kiln_error *err) {
+    struct piped piped = { .filter = { .input_fd = STDIN_FILENO,
+                                       .stop_fd = -1,
+                                       .rival_fd = -1,
+                                       .write = write_result,
+                                       .skip = skip_frame } };
+    if (!read_flags(options, &piped.filter, err))
+        return false;
+    struct processor *processor = options->socket ? open_remote(options, err)
+                                                  : watching_processor(options, err);
+    if (!processor)
+        return false;
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
+    fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
+    piped.filter.processor = processor;
+    bool ok = filter_run(&piped.filter, err);
+    processor->close(processor);
+    buffer_free(&piped.bytes);
+    return ok && (piped.skipped == 0 ||
+                  fail(err, KILN_E_FILE, "damaged frames were left out: %d", piped.skipped));
+}
+
+const struct command stream_command = {
+    .name = "stream",
+    .usage = "PIPELINE",
+    .summary = "Run a video through a pipeline, from standard input to standard output",
+    .details = "The input is Y4M, MJPEG, or raw frames with --format and --size. Results leave in\n"
+               "the same framing and pixel format, unless the spec or --to says otherwise. When the\n"
+               "spec or a file of it is saved, the change takes effect between two frames.\n",
+    .examples = "ffmpeg -i in.mp4 -f yuv4mpegpipe - | kiln stream soften | ffplay -\n"
+                "kiln stream grade --set look=warm.cube --format rgb8 --size 640x480 <in >out\n",
+    .flags = ENGINE_FLAGS " socket format size to result quality newest",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};

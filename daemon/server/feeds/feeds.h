@@ -1,0 +1,16 @@
+/* Feeds: a camera writes to one socket, and readers take the results from another. Each feed is a
+ * thread that is a client of its own daemon, so it has a stream's plans, reloads and metrics. */
+#ifndef KILN_FEEDS_FEEDS_H
+#define KILN_FEEDS_FEEDS_H
+
+#include <jansson.h>
+
+#include "daemon/server/server.h"
+#include "runtime/base/buffer.h"
+
+extern const struct service feeds_service;
+
+json_t *feeds_describe(struct feeds *feeds);
+void feeds_write_metrics(struct server *server, struct buffer *out);
+
+#endif
