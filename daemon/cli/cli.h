@@ -24,8 +24,9 @@ struct options {
     struct kiln_shape raw; /* --format (then channels is not 0) and --size */
     int stride, quality;
     bool upright, plain_cmyk;
+    const char *to, *result;
+    bool newest;
     bool json, llvm, assembly;
-    const char *to;
     struct words patterns; /* --match */
     bool replace, keep, wait;
 };
@@ -55,6 +56,8 @@ extern const struct command bench_command;
 extern const struct command compile_command;
 extern const struct command list_command;
 extern const struct command submit_command, jobs_command, cancel_command, retry_command;
+extern const struct command stream_command;
+extern const struct command status_command;
 
 /* The engine that ENGINE_FLAGS describe. Warns if the cache is not used. */
 struct kiln_engine *cli_engine(const struct options *options, struct kiln_error *err);

@@ -21,6 +21,8 @@ static const struct command *const commands[] = {
     &cancel_command,
     &retry_command,
     &list_command,
+    &stream_command,
+    &status_command,
 };
 /* clang-format on */
 

@@ -104,9 +104,9 @@ static const struct table {
 static void print_status(const json_t *status) {
     const json_t *memory = json_object_get(status, "memory");
     long minutes = (long)number_of(status, "uptime_seconds") / 60;
-    printf("kilnd %s, pid %.0f, up %ld h %ld min, %.0f threads for %s\n", text_of(status, "version"),
-           number_of(status, "pid"), minutes / 60, minutes % 60, number_of(status, "threads"),
-           text_of(status, "cpu"));
+    printf("kilnd %s, pid %.0f, up %ld h %ld min, %.0f threads for %s\n",
+           text_of(status, "version"), number_of(status, "pid"), minutes / 60, minutes % 60,
+           number_of(status, "threads"), text_of(status, "cpu"));
     printf("Memory: %.1f of %.0f MiB. Plans: %.0f, of which %.0f idle.\n",
            number_of(memory, "used") / (1 << 20), number_of(memory, "limit") / (1 << 20),
            number_of(memory, "plans"), number_of(memory, "idle_plans"));

@@ -36,11 +36,13 @@ static bool write_result(struct filter *filter, const struct stream_style *style
     piped->bytes.size = 0;
     return (!is_new || stream_write_header(style, &result->shape, &piped->bytes, err)) &&
            stream_write_frame(style, result, &piped->bytes, err) &&
-           file_write_fd(STDOUT_FILENO, "standard output", piped->bytes.data, piped->bytes.size, err);
+           file_write_fd(STDOUT_FILENO, "standard output", piped->bytes.data, piped->bytes.size,
+                         err);
 }
 
 /* Cameras send a damaged JPEG now and then. */
-static bool skip_frame(struct filter *filter, bool is_undecodable, const struct kiln_error *problem) {
+static bool skip_frame(struct filter *filter, bool is_undecodable,
+                       const struct kiln_error *problem) {
     if (is_undecodable) {
         CONTAINER_OF(filter, struct piped, filter)->skipped++;
         cli_warn(problem->text);
@@ -48,8 +50,7 @@ static bool skip_frame(struct filter *filter, bool is_undecodable, const struct 
     return is_undecodable;
 }
 
-static struct processor *open_remote(const struct options *options,
-                                     struct kiln_error *err) {
+static struct processor *open_remote(const struct options *options, struct kiln_error *err) {
     struct kiln_stream_setting *settings =
         calloc((size_t)options->setting_count + 1, sizeof *settings);
     if (!settings) {
@@ -71,7 +72,8 @@ static struct processor *open_remote(const struct options *options,
     return stream ? remote_processor(stream, options->result, err) : NULL;
 }
 
-static bool read_flags(const struct options *options, struct filter *filter, struct kiln_error *err) {
+static bool read_flags(const struct options *options, struct filter *filter,
+                       struct kiln_error *err) {
     bool has_format = options->raw.format.channels, has_size = options->raw.width;
     if (has_format != has_size)
         return fail(err, KILN_E_USAGE, "raw frames need both --format and --size");
@@ -79,7 +81,8 @@ static bool read_flags(const struct options *options, struct filter *filter, str
         err->code = KILN_E_USAGE;
         return fail_in(err, "--to");
     }
-    if (options->socket && (options->threads || options->cpu || options->interpret || options->cache))
+    if (options->socket &&
+        (options->threads || options->cpu || options->interpret || options->cache))
         cli_warn("with --socket, the daemon's own threads, CPU and cache are used");
     if (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO))
         return fail(err, KILN_E_USAGE,
@@ -98,8 +101,8 @@ static bool run(const struct options *options, struct kiln_error *err) {
                                        .skip = skip_frame } };
     if (!read_flags(options, &piped.filter, err))
         return false;
-    struct processor *processor = options->socket ? open_remote(options, err)
-                                                  : watching_processor(options, err);
+    struct processor *processor =
+        options->socket ? open_remote(options, err) : watching_processor(options, err);
     if (!processor)
         return false;
     fcntl(STDIN_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
@@ -116,9 +119,11 @@ const struct command stream_command = {
     .name = "stream",
     .usage = "PIPELINE",
     .summary = "Run a video through a pipeline, from standard input to standard output",
-    .details = "The input is Y4M, MJPEG, or raw frames with --format and --size. Results leave in\n"
-               "the same framing and pixel format, unless the spec or --to says otherwise. When the\n"
-               "spec or a file of it is saved, the change takes effect between two frames.\n",
+    .details =
+        "The input is Y4M, MJPEG, or raw frames with --format and --size. Results leave in\n"
+        "the same framing and pixel format, unless the spec or --to says otherwise: --to takes\n"
+        "y4m, mjpeg or raw, a pixel format, or both, as in raw:rgb8. When the\n"
+        "spec or a file of it is saved, the change takes effect between two frames.\n",
     .examples = "ffmpeg -i in.mp4 -f yuv4mpegpipe - | kiln stream soften | ffplay -\n"
                 "kiln stream grade --set look=warm.cube --format rgb8 --size 640x480 <in >out\n",
     .flags = ENGINE_FLAGS " socket format size to result quality newest",

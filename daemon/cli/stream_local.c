@@ -78,8 +78,8 @@ static bool load(struct local *local, struct version *version, struct kiln_error
     const char *names[KILN_MAX_PORTS];
     for (int i = 0; i < info->output_count; i++)
         names[i] = info->outputs[i].name;
-    version->result =
-        choose_result(info->name, info->input_count, names, info->output_count, options->result, err);
+    version->result = choose_result(info->name, info->input_count, names, info->output_count,
+                                    options->result, err);
     return version->result >= 0;
 }
 
@@ -137,8 +137,8 @@ static void *follow_saves(void *context) {
     return NULL;
 }
 
-static bool reshape(struct local *local, const struct kiln_shape *shape, struct kiln_format preferred,
-                    struct kiln_error *err) {
+static bool reshape(struct local *local, const struct kiln_shape *shape,
+                    struct kiln_format preferred, struct kiln_error *err) {
     pthread_mutex_lock(&local->changing);
     local->shape = *shape;
     local->preferred = preferred;
@@ -181,7 +181,8 @@ static bool run_version(struct local *local, const struct kiln_frame *input,
 static bool run(struct processor *processor, const struct kiln_frame *input,
                 struct kiln_format preferred, struct kiln_frame *output, struct kiln_error *err) {
     struct local *local = (struct local *)processor;
-    bool is_same = shape_equal(&input->shape, &local->shape) && format_equal(preferred, local->preferred);
+    bool is_same =
+        shape_equal(&input->shape, &local->shape) && format_equal(preferred, local->preferred);
     if (!is_same && !reshape(local, &input->shape, preferred, err))
         return false;
     pthread_mutex_lock(&local->running);

@@ -31,8 +31,8 @@ bool destination_parse(const char *text, struct destination *to, struct kiln_err
 int choose_result(const char *pipeline, int input_count, const char *const *outputs,
                   int output_count, const char *result, struct kiln_error *err) {
     if (input_count != 1) {
-        error_set(err, KILN_E_USAGE, "%s has %d inputs, and a stream of bytes carries one", pipeline,
-                  input_count);
+        error_set(err, KILN_E_USAGE, "%s has %d inputs, and a stream of bytes carries one",
+                  pipeline, input_count);
         return -1;
     }
     struct suggestion suggestion = { .word = result };
@@ -41,8 +41,8 @@ int choose_result(const char *pipeline, int input_count, const char *const *outp
             return i;
         suggestion_offer(&suggestion, outputs[i]);
     }
-    error_set(err, KILN_E_USAGE, "%s has no output named '%s'; did you mean '%s'?", pipeline, result,
-              suggestion.best ? suggestion.best : outputs[0]);
+    error_set(err, KILN_E_USAGE, "%s has no output named '%s'; did you mean '%s'?", pipeline,
+              result, suggestion.best ? suggestion.best : outputs[0]);
     return -1;
 }
 
@@ -196,16 +196,18 @@ static bool compute(struct filter *filter, const struct kiln_frame *input,
     out->frame.style.framing = to->has_framing ? to->framing : style->framing;
     out->frame.style.quality = to->quality;
     struct kiln_format preferred =
-        to->format.channels ? to->format
-                            : framing_preferred_format(out->frame.style.framing, input->shape.format);
+        to->format.channels
+            ? to->format
+            : framing_preferred_format(out->frame.style.framing, input->shape.format);
     if (!filter->processor->run(filter->processor, input, preferred, &out->result, err))
         return false;
     struct kiln_format made = out->result.shape.format;
     return !to->format.channels || format_equal(made, to->format) ||
-           fail(err, KILN_E_FRAME,
-                "the results are to be %s, but the pipeline gives %s: its spec fixes the format, or "
-                "no conversion is defined",
-                format_name(to->format).text, format_name(made).text);
+           fail(
+               err, KILN_E_FRAME,
+               "the results are to be %s, but the pipeline gives %s: its spec fixes the format, or "
+               "no conversion is defined",
+               format_name(to->format).text, format_name(made).text);
 }
 
 static void run_computer(struct flow *flow, struct parcel *out) {
@@ -260,8 +262,9 @@ bool filter_run(struct filter *filter, struct kiln_error *err) {
     flow.abort_fd = eventfd(0, EFD_CLOEXEC);
     bool ok = flow.abort_fd >= 0 ? run_threads(&flow, &out, err)
                                  : fail_errno(err, "cannot create a descriptor");
-    struct parcel *parcels[] = { &flow.reader.parcel,  &flow.frames.parcel, &flow.computer.parcel, &out,
-                                 &flow.results.parcel, &flow.writer.parcel };
+    struct parcel *parcels[] = { &flow.reader.parcel,   &flow.frames.parcel,
+                                 &flow.computer.parcel, &out,
+                                 &flow.results.parcel,  &flow.writer.parcel };
     for (size_t i = 0; i < COUNT_OF(parcels); i++) {
         buffer_free(&parcels[i]->frame.bytes);
         if (parcels[i]->result.planes[0].data)

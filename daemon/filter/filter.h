@@ -47,7 +47,8 @@ struct filter {
     /* On the writing thread. A failure ends the filter. */
     bool (*write)(struct filter *filter, const struct stream_style *style,
                   const struct kiln_frame *result, struct kiln_error *err);
-    /* On the caller's thread: whether to go on after a frame that did not decode, or did not run. */
+    /* On the caller's thread: whether to go on after a frame that did not decode, or did not run.
+     */
     bool (*skip)(struct filter *filter, bool is_undecodable, const struct kiln_error *problem);
     /* NULL, or told on the caller's thread how much the filter needs in all for a frame. */
     bool (*reserve)(struct filter *filter, size_t bytes, struct kiln_error *err);

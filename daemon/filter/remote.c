@@ -34,7 +34,8 @@ static bool fit_frame(struct remote *remote, struct kiln_frame *frame,
 
 static bool bind_shape(struct remote *remote, const struct kiln_shape *shape,
                        struct kiln_format preferred, struct kiln_error *err) {
-    bool is_same = shape_equal(shape, &remote->input_shape) && format_equal(preferred, remote->preferred);
+    bool is_same =
+        shape_equal(shape, &remote->input_shape) && format_equal(preferred, remote->preferred);
     if (!is_same || (remote->bind_error.code != KILN_OK && monotonic_ns() > remote->retry_ns)) {
         int count = kiln_stream_info(remote->stream)->output_count;
         struct kiln_format formats[WIRE_MAX_PORTS] = { 0 };
@@ -100,7 +101,8 @@ struct processor *remote_processor(struct kiln_stream *stream, const char *resul
     const char *names[WIRE_MAX_PORTS];
     for (int i = 0; i < info->output_count; i++)
         names[i] = info->outputs[i].name;
-    int index = choose_result(info->name, info->input_count, names, info->output_count, result, err);
+    int index =
+        choose_result(info->name, info->input_count, names, info->output_count, result, err);
     struct remote *remote = index >= 0 ? calloc(1, sizeof *remote) : NULL;
     if (!remote) {
         if (index >= 0)

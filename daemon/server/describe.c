@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/server/feeds/feeds.h"
 #include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/plans.h"
@@ -104,5 +105,6 @@ json_t *describe_server(struct server *server) {
     json_object_set_new(status, "pipelines", registry_describe(server->registry));
     json_object_set_new(status, "streams", listener_describe_streams(server->listener));
     json_object_set_new(status, "jobs", jobs_status(server));
+    json_object_set_new(status, "feeds", feeds_describe(server->feeds));
     return status;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/server/feeds/feeds.h"
 #include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/plans.h"
@@ -195,7 +196,8 @@ static void write_streams(struct server *server, struct buffer *out) {
 }
 
 static void (*const sections[])(struct server *server, struct buffer *out) = {
-    write_pipelines, write_engine, write_memory, write_streams, jobs_write_metrics,
+    write_pipelines, write_engine,        write_memory,
+    write_streams,   feeds_write_metrics, jobs_write_metrics,
 };
 
 void metrics_write(struct server *server, struct buffer *out) {

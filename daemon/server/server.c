@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "daemon/server/api/api.h"
+#include "daemon/server/feeds/feeds.h"
 #include "daemon/server/http.h"
 #include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
@@ -99,12 +100,19 @@ static bool open_shared(struct server *server, struct kiln_error *err) {
     return open_roots(server, err);
 }
 
+/* clang-format off */
 static const struct service *const services[] = {
-    &plans_service,    &reloader_service, &claim_service, /* before anything that a second daemon
-                                                             must not touch */
-    &registry_service, &jobs_service,     &api_service,   &http_service,
+    &plans_service,
+    &reloader_service,
+    &claim_service, /* before anything that a second daemon must not touch */
+    &registry_service,
+    &jobs_service,
+    &api_service,
+    &http_service,
+    &feeds_service,
     &listener_service, /* last: once the socket answers, everything does */
 };
+/* clang-format on */
 
 void server_post(struct server *server, struct server_task *task) {
     struct life *life = life_of(server);

@@ -105,7 +105,8 @@ static void free_output(struct processor *processor, struct kiln_frame *output) 
     feed->remote->free_output(feed->remote, output);
 }
 
-static bool skip_frame(struct filter *filter, bool is_undecodable, const struct kiln_error *problem) {
+static bool skip_frame(struct filter *filter, bool is_undecodable,
+                       const struct kiln_error *problem) {
     (void)is_undecodable;
     struct feed *feed = CONTAINER_OF(filter, struct feed, filter);
     feed->errors++;
@@ -220,7 +221,8 @@ static bool open_feed(struct feed *feed, struct kiln_error *err) {
     return feed->has_thread || fail(err, KILN_E_SYSTEM, "cannot start a thread");
 }
 
-static void init_feed(struct feed *feed, struct server *server, const struct feed_settings *settings) {
+static void init_feed(struct feed *feed, struct server *server,
+                      const struct feed_settings *settings) {
     const char *pipeline = is_spec_path(settings->pipeline) ? NULL : settings->pipeline;
     *feed = (struct feed){
         .server = server,
@@ -285,7 +287,8 @@ static void release(struct server *server) {
 
 static bool start(struct server *server, struct kiln_error *err) {
     const struct settings *settings = server->settings;
-    struct feeds *feeds = calloc(1, sizeof *feeds + (size_t)settings->feed_count * sizeof(struct feed));
+    struct feeds *feeds =
+        calloc(1, sizeof *feeds + (size_t)settings->feed_count * sizeof(struct feed));
     if (!feeds || (feeds->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0) {
         free(feeds);
         return fail_errno(err, "cannot start the feeds");
@@ -315,13 +318,14 @@ json_t *feeds_describe(struct feeds *feeds) {
         json_t *error = describe_error(&feed->error);
         pthread_mutex_unlock(&feed->lock);
         json_array_append_new(
-            list, json_pack("{ss so so so ss sb si sI sI sI so}", "name", settings->name, "pipeline",
-                            json_text(settings->pipeline), "input", json_text(settings->input),
-                            "output", json_text(settings->output), "policy",
-                            feed->filter.keeps_newest ? "newest" : "every", "camera",
-                            (int)feed->has_camera, "readers", readers_count(feed->readers), "frames",
-                            (json_int_t)feed->frames, "dropped", (json_int_t)feed->dropped, "errors",
-                            (json_int_t)feed->errors, "error", error));
+            list,
+            json_pack("{ss so so so ss sb si sI sI sI so}", "name", settings->name, "pipeline",
+                      json_text(settings->pipeline), "input", json_text(settings->input), "output",
+                      json_text(settings->output), "policy",
+                      feed->filter.keeps_newest ? "newest" : "every", "camera",
+                      (int)feed->has_camera, "readers", readers_count(feed->readers), "frames",
+                      (json_int_t)feed->frames, "dropped", (json_int_t)feed->dropped, "errors",
+                      (json_int_t)feed->errors, "error", error));
     }
     return list;
 }

@@ -290,7 +290,8 @@ bool readers_publish(struct readers *readers, const struct stream_style *style,
         await_fastest(readers);
     bool is_wanted = readers->count > 0 && !readers->is_stopped;
     struct packet *packet =
-        is_wanted ? packet_new(readers, shape_bytes(&result->shape) + HEADERS_BYTES, dropped, err) : NULL;
+        is_wanted ? packet_new(readers, shape_bytes(&result->shape) + HEADERS_BYTES, dropped, err)
+                  : NULL;
     pthread_mutex_unlock(&readers->lock);
     if (!packet)
         return !is_wanted;
@@ -334,13 +335,14 @@ struct readers *readers_start(struct server *server, const struct feed_settings 
         error_set(err, KILN_E_SYSTEM, "out of memory");
         return NULL;
     }
-    *readers = (struct readers){ .server = server,
-                                 .feed = feed,
-                                 .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                 .polls = calloc((size_t)feed->max_readers + 2, sizeof(struct pollfd)),
-                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .progressed = PTHREAD_COND_INITIALIZER,
-                                 .items = calloc((size_t)feed->max_readers, sizeof(struct reader)) };
+    *readers =
+        (struct readers){ .server = server,
+                          .feed = feed,
+                          .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                          .polls = calloc((size_t)feed->max_readers + 2, sizeof(struct pollfd)),
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .progressed = PTHREAD_COND_INITIALIZER,
+                          .items = calloc((size_t)feed->max_readers, sizeof(struct reader)) };
     if (unix_socket_claim(&readers->socket, feed->output, err) &&
         unix_socket_listen(&readers->socket, server->settings->socket_group, err)) {
         if (readers->wake_fd >= 0 && readers->polls && readers->items &&

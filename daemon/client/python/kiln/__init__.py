@@ -1,0 +1,49 @@
+"""Run NumPy frames through kilnd.
+
+with kiln.connect(path) as daemon, daemon.open("soften", radius=5) as stream:
+    result = stream.process(frame)
+"""
+
+from ._daemon import Daemon, connect
+from ._errors import (
+    BusyError,
+    DeniedError,
+    DisconnectedError,
+    Error,
+    FileError,
+    FrameError,
+    KilnWarning,
+    LimitError,
+    NotFoundError,
+    ProtocolError,
+    SpecError,
+    UsageError,
+)
+from ._frames import Blobs
+from ._info import Info, Param, Port
+from ._stream import Result, Stream
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Blobs",
+    "BusyError",
+    "Daemon",
+    "DeniedError",
+    "DisconnectedError",
+    "Error",
+    "FileError",
+    "FrameError",
+    "Info",
+    "KilnWarning",
+    "LimitError",
+    "NotFoundError",
+    "Param",
+    "Port",
+    "ProtocolError",
+    "Result",
+    "SpecError",
+    "Stream",
+    "UsageError",
+    "connect",
+]

@@ -1,0 +1,142 @@
+"""Arrays as frames, and frames as arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _wire as wire
+from ._errors import FrameError
+from ._wire import Array
+
+_SAMPLES = [np.dtype(name) for name in ("u1", "u2", "i2", "i4", "f4")]
+_YUYV, _UYVY, _NV12, _NV21, _YUV420, _YUV422, _YUV444 = range(2, 9)
+_BLOBS = 13
+_GRAY, _RGB = 1, 2
+_MAX_CHANNELS = 16
+# For planar layouts: the rows of one array that two rows of the picture take.
+_ROWS_FOR_TWO = {_NV12: 3, _NV21: 3, _YUV420: 3, _YUV422: 4, _YUV444: 6}
+_BLOB = np.dtype(
+    [(name, "i4") for name in ("label", "area", "x", "y", "width", "height")]
+    + [("cx", "f4"), ("cy", "f4")]
+)
+
+
+class Blobs(np.ndarray[Any, Any]):
+    """A structured array of label, area, x, y, width, height, cx and cy."""
+
+    truncated = False  # whether there were more blobs than the limit
+
+
+class Shape(NamedTuple):
+    format: bytes
+    width: int
+    height: int
+
+    @property
+    def dtype(self) -> "np.dtype[Any]":
+        return _SAMPLES[self.format[1]]
+
+    @property
+    def is_planar(self) -> bool:
+        return self.format[0] in _ROWS_FOR_TWO
+
+    @property
+    def is_blobs(self) -> bool:
+        return self.format[0] == _BLOBS
+
+    def planes(self) -> list[tuple[int, int]]:
+        """Each plane's rows, and the samples in a row."""
+        layout, height, width = self.format[0], self.height, self.width
+        half_height, half_width = (height + 1) // 2, (width + 1) // 2
+        if layout in (_YUYV, _UYVY):
+            return [(height, 4 * half_width)]
+        if not self.is_planar:
+            return [(height, width * self.format[2])]
+        if layout in (_NV12, _NV21):
+            return [(height, width), (half_height, 2 * half_width)]
+        chroma = {_YUV420: (half_height, half_width), _YUV422: (height, half_width)}
+        return [(height, width), *[chroma.get(layout, (height, width))] * 2]
+
+    def dimensions(self) -> tuple[int, ...]:
+        """The shape of the array that holds it, which is OpenCV's."""
+        planes = self.planes()
+        if self.is_planar:
+            total = sum(rows * samples for rows, samples in planes)
+            return (total,) if total % self.width else (total // self.width, self.width)
+        channels = 2 if self.format[0] in (_YUYV, _UYVY) else self.format[2]
+        rows, samples = planes[0]
+        return (rows, samples) if channels == 1 else (rows, samples // channels, channels)
+
+    def describe(self, buffer: int, offset: int, stride: int | None = None) -> bytes:
+        """A frame on the wire, whose planes follow one another."""
+        parts = [wire.SHAPE.pack(*self)]
+        for rows, samples in self.planes():
+            row_bytes = samples * self.dtype.itemsize
+            parts.append(wire.PLANE.pack(buffer, stride or row_bytes, offset))
+            offset += rows * row_bytes
+        return b"".join(parts).ljust(wire.FRAME_SIZE, b"\0")
+
+
+def as_samples(frame: object) -> Array:
+    pixels = np.asarray(frame)
+    if pixels.dtype == bool:
+        return pixels.view(np.uint8)
+    if not pixels.dtype.isnative:
+        pixels = pixels.astype(pixels.dtype.newbyteorder("="))
+    if pixels.dtype not in _SAMPLES:
+        raise FrameError(
+            f"a frame holds uint8, uint16, int16, int32 or float32, not {pixels.dtype}; "
+            "convert it with astype"
+        )
+    return pixels
+
+
+def shape_of(pixels: Array, format_: bytes | None) -> Shape:
+    """With no format, one channel is gray, three are RGB, and others have no colour model."""
+    if pixels.ndim not in (2, 3) or pixels.size == 0:
+        raise FrameError(f"a frame is (height, width) or (height, width, channels), not {pixels.shape}")
+    height, width = pixels.shape[:2]
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    if format_ is None:
+        if channels > _MAX_CHANNELS:
+            raise FrameError(f"a frame has up to {_MAX_CHANNELS} channels, on its last axis: {pixels.shape}")
+        model = {1: _GRAY, 3: _RGB}.get(channels, 0)
+        format_ = bytes([0, _SAMPLES.index(pixels.dtype), channels, model, 0, 0, 0, 0])
+    shape = Shape(format_, width, height)
+    if shape.is_planar:
+        shape = Shape(format_, width, 2 * height // _ROWS_FOR_TWO[format_[0]])
+    if not holds(pixels, shape):
+        raise FrameError(
+            f"the stream's format takes {shape.dtype} arrays such as {shape.dimensions()}, "
+            f"not {pixels.dtype} {pixels.shape}"
+        )
+    return shape
+
+
+def holds(pixels: Array, shape: Shape) -> bool:
+    wanted = shape.dimensions()
+    return pixels.dtype == shape.dtype and pixels.shape in (wanted, (*wanted, 1))
+
+
+def row_stride(pixels: Array, shape: Shape) -> int | None:
+    """The stride that describes the array where it lies (0 if packed), or None if none does."""
+    if not pixels.flags.aligned:
+        return None
+    if pixels.flags.c_contiguous:
+        return 0
+    row = pixels[0]
+    if shape.is_planar or not row.flags.c_contiguous or pixels.strides[0] < row.nbytes:
+        return None
+    return int(pixels.strides[0])
+
+
+def from_payload(shape: Shape, payload: Array, offset: int) -> Array:
+    return np.ndarray(shape.dimensions(), shape.dtype, payload.data, offset)
+
+
+def to_blobs(pixels: Array) -> Blobs:
+    rows = pixels.reshape(len(pixels), -1)
+    count, truncated = rows[0, :2]
+    blobs = rows[1 : 1 + count].copy().view(_BLOB)[:, 0].view(Blobs)
+    blobs.truncated = bool(truncated)
+    return blobs

@@ -1,0 +1,331 @@
+"""Frames in, results out."""
+
+import contextlib
+import itertools
+import math
+import threading
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _frames as frames
+from . import _wire as wire
+from ._buffers import Buffers
+from ._channel import Channel
+from ._errors import BusyError, Error, FrameError, LimitError, UsageError, from_code
+from ._frames import Shape
+from ._info import Info
+from ._source import Files, Source, Value
+from ._wire import Array, Message, Tag, Type
+
+Out = Array | Sequence[Array] | None
+
+_STAGING_BYTES = 1 << 16  # from here on, a copy into shared memory is faster than the socket
+_NO_FRAME = bytes(wire.FRAME_SIZE)
+
+
+@dataclass
+class Result:
+    sequence: int
+    timestamp: int
+    outputs: tuple[Array, ...]
+    dropped_total: int  # on this stream so far
+    revision: int  # rises with each change of parameters or files
+    wait_seconds: float
+    compute_seconds: float
+
+    @property
+    def image(self) -> Array:
+        """The first output."""
+        return self.outputs[0]
+
+    def unpacked(self) -> Any:
+        """The only output, or a tuple of them all."""
+        return self.outputs[0] if len(self.outputs) == 1 else self.outputs
+
+
+@dataclass
+class _Request:
+    sequence: int
+    shared: list[Array]  # the inputs that must outlive it
+    out: dict[int, Array]
+
+
+class Stream:
+    """An open pipeline; Daemon.open makes one. One thread may submit while another receives."""
+
+    def __init__(
+        self,
+        channel: Channel,
+        source: Source,
+        keeps_newest: bool,
+        formats: Sequence[bytes | None],
+        wanted: Sequence[int],
+    ) -> None:
+        self._channel = channel
+        self._source = source
+        self._keeps_newest = keeps_newest
+        self._formats = formats
+        self._wanted = wanted
+        self._buffers = Buffers(channel)
+        self._shapes: list[Shape] = []
+        self._is_outdated = False
+        self._staging: dict[tuple[str, int], Array] = {}
+        self._sequences = itertools.count()
+        self._submitting = threading.RLock()
+        self._room = threading.Condition()
+        self._pending: deque[_Request] = deque()
+        weakref.finalize(self, source.close)
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Abandons the frames in flight. Arrays from `buffer` stay valid."""
+        self._source.close()
+        self._channel.close()
+        self._staging.clear()
+        with self._room:
+            self._pending.clear()
+            self._room.notify_all()
+
+    @property
+    def info(self) -> Info:
+        """The pipeline's ports and parameters, as of the last change."""
+        return self._source.info
+
+    @property
+    def error(self) -> Error | None:
+        """Why the last watched save was refused, until one is accepted."""
+        return self._source.error
+
+    def set(self, /, **params: Value) -> None:
+        """Changes parameters for every later frame: all of them, or none if it raises."""
+        self.update(params)
+
+    def update(self, params: dict[str, Value] | None = None, files: Files | None = None) -> None:
+        """The same, and replaces the contents of files, each under the path that names it."""
+        self._source.change(Type.UPDATE, b"", params or {}, files or {})
+
+    def reload(self) -> None:
+        """Reads the files that were sent from disk again, as `watch=True` does on a save."""
+        self._source.reload()
+
+    def buffer(self, shape: int | Sequence[int], dtype: npt.DTypeLike = np.uint8) -> Array:
+        """A zeroed array that the daemon shares. It, or a view of it, is never copied."""
+        dimensions = (shape,) if isinstance(shape, int) else tuple(shape)
+        size = math.prod(dimensions) * np.dtype(dtype).itemsize
+        return self._buffers.new(size).view(dtype).reshape(dimensions)
+
+    def process(self, *inputs: npt.ArrayLike, out: Out = None) -> Any:
+        """Runs a frame for each input. Returns the output, or a tuple if there are several."""
+        with self._submitting:
+            if self._pending and not self._keeps_newest:
+                raise UsageError("receive the results in flight before processing a frame")
+            arrays, places = self._bind(inputs), self._places(out)
+            staged = {
+                index: stage
+                for index in self._wanted
+                if index not in places and (stage := self._stage_output(index)) is not None
+            }
+            sequence = next(self._sequences)
+            arrays = [self._stage_input(index, pixels) for index, pixels in enumerate(arrays)]
+            self._send(arrays, places | staged, sequence, 0)
+            result = self._await(sequence)
+            result.outputs = tuple(
+                pixels.copy() if pixels is staged.get(index) else pixels
+                for index, pixels in zip(self._wanted, result.outputs, strict=True)
+            )
+            return result.unpacked()
+
+    def map(self, inputs: Iterable[Any]) -> Iterator[Any]:
+        """As `process` on each item, a frame or a tuple of them, with several in flight."""
+        if self._keeps_newest or self._pending:
+            raise UsageError("map needs an every-frame stream with nothing in flight")
+        try:
+            for item in inputs:
+                self.submit(*(item if isinstance(item, tuple) else (item,)))
+                if len(self._pending) == self.info.in_flight:
+                    yield self.receive().unpacked()
+            while self._pending:
+                yield self.receive().unpacked()
+        finally:
+            while self._pending and self._channel.is_connected:
+                with contextlib.suppress(Error):
+                    self.receive()
+
+    def submit(
+        self,
+        *inputs: npt.ArrayLike,
+        out: Out = None,
+        sequence: int | None = None,
+        timestamp: int = 0,
+        timeout: float | None = 0,
+    ) -> int:
+        """Sends a request, and returns its sequence number. Leave shared arrays alone until its
+        result, or a later one, has come. A full every-frame stream waits `timeout` seconds for
+        another thread to receive, and then raises BusyError."""
+        with self._submitting:
+            with self._room:
+                if not self._room.wait_for(self._has_room, timeout):
+                    raise BusyError(
+                        f"busy: all {len(self._pending)} requests are in flight; receive a result first"
+                    )
+            sequence = next(self._sequences) if sequence is None else sequence
+            self._send(self._bind(inputs), self._places(out), sequence, timestamp)
+            return sequence
+
+    def receive(self, timeout: float | None = None) -> Result:
+        """The next result. Raises TimeoutError, or the error of a frame that failed."""
+        try:
+            while message := self._channel.take(self._channel.results, timeout):
+                if result := self._read(message):
+                    return result
+        finally:
+            with self._room:
+                self._room.notify_all()
+        raise TimeoutError(f"no result came within {timeout} s")
+
+    def _has_room(self) -> bool:
+        self._channel.check()
+        return self._keeps_newest or len(self._pending) < self.info.in_flight
+
+    def _await(self, sequence: int) -> Result:
+        try:
+            while (result := self.receive()).sequence != sequence:
+                pass
+        except KeyboardInterrupt:
+            self.close()
+            raise
+        return result
+
+    def _bind(self, inputs: Sequence[npt.ArrayLike]) -> list[Array]:
+        if len(inputs) != len(self._formats):
+            raise FrameError(f"{self.info.name} takes {len(self._formats)} inputs, not {len(inputs)}")
+        arrays = [frames.as_samples(frame) for frame in inputs]
+        shapes = list(map(frames.shape_of, arrays, self._formats))
+        if shapes != self._shapes or self._is_outdated or not self._source.output_shapes:
+            self._is_outdated = False
+            skipped = sum(1 << n for n in range(len(self.info.outputs)) if n not in self._wanted)
+            binding = [wire.field(Tag.SHAPE, wire.SHAPE.pack(*shape)) for shape in shapes]
+            self._source.bind(b"".join(binding) + wire.field(Tag.SKIPPED, skipped))
+            self._shapes = shapes
+        return arrays
+
+    def _places(self, out: Out) -> dict[int, Array]:
+        if out is None:
+            return {}
+        arrays = [out] if isinstance(out, np.ndarray) else list(out)
+        if len(arrays) != len(self._wanted) or not all(a.flags.writeable for a in arrays):
+            raise FrameError(f"out needs {len(self._wanted)} arrays that can be written")
+        return dict(zip(self._wanted, arrays, strict=True))
+
+    def _stage(self, key: tuple[str, int], shape: Shape) -> Array | None:
+        if key in self._staging and frames.holds(self._staging[key], shape):
+            return self._staging[key]
+        self._staging.pop(key, None)
+        if math.prod(shape.dimensions()) * shape.dtype.itemsize >= _STAGING_BYTES:
+            with contextlib.suppress(BusyError, LimitError):
+                self._staging[key] = self.buffer(shape.dimensions(), shape.dtype)
+        return self._staging.get(key)
+
+    def _stage_input(self, index: int, pixels: Array) -> Array:
+        shape = self._shapes[index]
+        stage = None if self._describe_shared(pixels, shape) else self._stage(("in", index), shape)
+        if stage is None:
+            return pixels
+        np.copyto(stage.reshape(pixels.shape), pixels)
+        return stage
+
+    def _stage_output(self, index: int) -> Array | None:
+        shapes = self._source.output_shapes
+        return self._stage(("out", index), shapes[index]) if shapes else None
+
+    def _describe_shared(self, pixels: Array, shape: Shape) -> bytes | None:
+        place = self._buffers.find(pixels)
+        if place is None or not frames.holds(pixels, shape):
+            return None
+        stride = frames.row_stride(pixels, shape)
+        return None if stride is None else shape.describe(*place, stride)
+
+    def _send(self, arrays: list[Array], out: dict[int, Array], sequence: int, stamp: int) -> None:
+        self._buffers.release_unused()
+        request = _Request(sequence, [], out)
+        described: list[bytes] = []
+        payload: list[memoryview] = []
+        for pixels, shape in zip(arrays, self._shapes, strict=True):
+            if frame := self._describe_shared(pixels, shape):
+                request.shared.append(pixels)
+            else:
+                payload.append(memoryview(bytes(-sum(map(len, payload)) % wire.ALIGNMENT)))
+                frame = shape.describe(0, sum(map(len, payload)))
+                payload.append(np.ascontiguousarray(pixels).data.cast("B"))
+            described.append(frame)
+        shapes = self._source.output_shapes
+        for index, shape in enumerate(shapes):
+            frame = self._describe_shared(out[index], shape) if index in out else None
+            described.append(frame or _NO_FRAME)
+        head = wire.REQUEST.pack(sequence, stamp, len(arrays), len(shapes))
+        if not self._keeps_newest or request.shared or out:
+            with self._room:
+                self._pending.append(request)
+        self._channel.send(Type.FRAME, head + b"".join(described), payload)
+
+    def _take_request(self, sequence: int, is_result: bool) -> _Request | None:
+        """Results keep their order, so the requests before a result's are over too."""
+        with self._room:
+            for index, request in enumerate(self._pending):
+                if request.sequence == sequence:
+                    del self._pending[index]
+                    for _ in range(index if is_result else 0):
+                        self._pending.popleft()
+                    return request
+        return None
+
+    def _read_output(self, message: Message, index: int, out: Array | None) -> Array:
+        at = wire.RESULT.size + index * wire.FRAME_SIZE
+        shape = Shape(*wire.SHAPE.unpack_from(message.body, at))
+        buffer, _, offset = wire.PLANE.unpack_from(message.body, at + wire.SHAPE.size)
+        known = self._source.output_shapes
+        if known and known[index] != shape:
+            self._is_outdated = True  # perhaps by an edit on the daemon's side
+        pixels = out if buffer else frames.from_payload(shape, message.payload, offset)
+        assert pixels is not None
+        if shape.is_blobs:
+            return frames.to_blobs(pixels)
+        if out is None or out is pixels or out is self._staging.get(("out", index)):
+            return pixels
+        if not frames.holds(out, shape):
+            raise FrameError(
+                f"output {index} is {pixels.dtype} {pixels.shape}, and out is {out.dtype} {out.shape}"
+            )
+        np.copyto(out, pixels.reshape(out.shape))
+        return out
+
+    def _read(self, message: Message) -> Result | None:
+        sequence, stamp, dropped, wait, compute, revision, code, _ = wire.RESULT.unpack_from(
+            message.body
+        )
+        request = self._take_request(sequence, message.type == Type.RESULT)
+        if message.type == Type.DROPPED:
+            return None
+        if self._keeps_newest:
+            with contextlib.suppress(Error):  # the next receive reports it
+                self._channel.send(Type.NEXT, b"")
+        try:
+            if code:
+                raise from_code(code, wire.text(message.body[wire.RESULT.size :]))
+            out = request.out if request else {}
+            outputs = tuple(self._read_output(message, n, out.get(n)) for n in self._wanted)
+        except Error as error:
+            error.sequence = sequence
+            raise
+        return Result(sequence, stamp, outputs, dropped, revision, wait / 1e9, compute / 1e9)
