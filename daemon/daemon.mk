@@ -29,3 +29,14 @@ $(BUILD)/libkiln-client.so: $(BUILD)/$(CLIENT_SONAME)
 	@ln -sf $(CLIENT_SONAME) $@
 
 programs: $(if $(wildcard compiler/*.c),$(BUILD)/kilnd) $(BUILD)/libkiln-client.a $(BUILD)/libkiln-client.so
+
+# These need a daemon, so the end-to-end tests run them. One links each form of the library.
+$(BUILD)/tests/example-soften: $(call objects,daemon/client/examples/soften.c) $(BUILD)/libkiln-client.so
+	@mkdir -p $(@D)
+	@$(LINK) -L$(BUILD) -lkiln-client -Wl,-rpath,'$$ORIGIN/..'
+
+$(BUILD)/tests/client: $(call objects,tests/client/client.c) $(BUILD)/libkiln-client.a
+	@mkdir -p $(@D)
+	@$(LINK) -lcmocka
+
+test-programs: $(BUILD)/tests/example-soften $(BUILD)/tests/client

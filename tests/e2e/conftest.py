@@ -1,10 +1,13 @@
 """Fixtures that every end-to-end test may use."""
 
 import contextlib
+import sys
 
 import pytest
 from daemons import Daemon
-from support import DATA
+from support import DATA, ROOT
+
+sys.path.insert(0, str(ROOT / "daemon/client/python"))
 
 
 @pytest.fixture(scope="session", autouse=True)
