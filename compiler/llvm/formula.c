@@ -161,6 +161,33 @@ static value emit_wrapping(struct formula *f, const struct request_node *node, i
     return choose(e, formula_condition(f, node->args[1]), rest, LLVMConstNull(LLVMTypeOf(rest)));
 }
 
+/* `factor << shift` in 16 bits, or NULL if it does not fit. */
+static value raised_factor(struct formula *f, int factor, int64_t shift) {
+    if (f->kernel->nodes[factor].hi > UINT16_MAX >> shift)
+        return NULL;
+    return binary_by(f->e, LLVMShl, formula_int(f, factor, 16), shift);
+}
+
+/* A product of two 16-bit numbers, shifted down into 16 bits, needs no wider lanes. Else NULL. */
+static value emit_high_product(struct formula *f, const struct request_node *node) {
+    const struct request_node *product = arg(f, node, 0), *count = arg(f, node, 1);
+    if (count->op != OP_CONST || count->value >= 32 || product->op != OP_MUL ||
+        product->hi <= UINT16_MAX)
+        return NULL;
+    for (int i = 0; i < 2; i++)
+        if (arg(f, product, i)->lo < 0 || arg(f, product, i)->hi > UINT16_MAX)
+            return NULL;
+    for (int side = 1; side >= 0; side--) {
+        value raised = raised_factor(f, product->args[side], MAX(16 - count->value, 0));
+        if (!raised)
+            continue;
+        value other = formula_int(f, product->args[!side], 16);
+        value high = simd_multiply_high(f->e, splat(f->e, other, lanes_of(raised)), raised);
+        return binary_by(f->e, LLVMLShr, high, MAX(count->value - 16, 0));
+    }
+    return NULL;
+}
+
 /* In lanes of any width that holds the node's whole value. */
 static value emit_exact(struct formula *f, const struct request_node *node) {
     const struct emit *e = f->e;
@@ -172,6 +199,9 @@ static value emit_exact(struct formula *f, const struct request_node *node) {
     }
     if (node->op == OP_FLOOR_DIV)
         return formula_quotient(f, node);
+    value high = node->op == OP_SHR ? emit_high_product(f, node) : NULL;
+    if (high)
+        return high;
     bool two = node->op == OP_MIN || node->op == OP_MAX;
     struct lane_type type =
         common_type(f, node, 1 + two, node->op == OP_SHR ? bits_for_shift(f, node) : 8);
