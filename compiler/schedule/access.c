@@ -29,6 +29,12 @@ static bool is_small_int(const struct expr *e, int64_t lo, int64_t hi) {
     return e->op == OP_CONST && e->value.i >= lo && e->value.i <= hi;
 }
 
+/* A factor or a divisor that is known at bind, such as a ratio of sizes; 0 unless it is small. */
+static int64_t known_factor(const struct graph *graph, const struct expr *e) {
+    int64_t factor = e->uses & ~USES_FIXED ? 0 : expr_fixed_value(graph, e).i;
+    return llabs(factor) <= LARGEST_FACTOR ? factor : 0;
+}
+
 static bool add_terms(struct parser *p, const struct expr *e, int64_t factor) {
     if (++p->terms > MOST_TERMS || llabs(factor) > LARGEST_FACTOR)
         return false;
@@ -46,8 +52,10 @@ static bool add_terms(struct parser *p, const struct expr *e, int64_t factor) {
     } else if (e->op == OP_ADD || e->op == OP_SUB) {
         return add_terms(p, e->args[0], factor) &&
                add_terms(p, e->args[1], e->op == OP_ADD ? factor : -factor);
-    } else if (e->op == OP_MUL && is_small_int(e->args[1], -LARGEST_FACTOR, LARGEST_FACTOR)) {
-        return add_terms(p, e->args[0], factor * e->args[1]->value.i);
+    } else if (e->op == OP_MUL) {
+        int side = !(e->args[1]->uses & ~USES_FIXED);
+        int64_t by = known_factor(p->graph, e->args[side]);
+        return by && add_terms(p, e->args[!side], factor * by);
     } else {
         return e->op == OP_SHL && is_small_int(e->args[1], 0, 8) &&
                add_terms(p, e->args[0], factor * (1 << e->args[1]->value.i));
@@ -55,9 +63,9 @@ static bool add_terms(struct parser *p, const struct expr *e, int64_t factor) {
     return true;
 }
 
-static int64_t divisor_of(const struct expr *e) {
-    if (e->op == OP_FLOOR_DIV && is_small_int(e->args[1], 1, LARGEST_FACTOR))
-        return e->args[1]->value.i;
+static int64_t divisor_of(const struct graph *graph, const struct expr *e) {
+    if (e->op == OP_FLOOR_DIV)
+        return MAX(known_factor(graph, e->args[1]), 0);
     return e->op == OP_SHR && is_small_int(e->args[1], 0, 8) ? 1 << e->args[1]->value.i : 0;
 }
 
@@ -70,7 +78,7 @@ static bool add_quotient(struct parser *p, const struct expr *e) {
         addends[count] = quotient->args[!side];
         quotient = quotient->args[side];
     }
-    int64_t divisor = quotient->uses & (USES_X | USES_Y) ? divisor_of(quotient) : 0;
+    int64_t divisor = quotient->uses & (USES_X | USES_Y) ? divisor_of(p->graph, quotient) : 0;
     p->index->divisor = MAX(divisor, 1);
     if (!divisor)
         return add_terms(p, e, 1);
