@@ -246,6 +246,8 @@ static int choose_lanes(const struct lowered *out, enum level level) {
         narrowest =
             MIN(narrowest, node->op == OP_READ && !node->is_gather ? node->stored.bits : 64);
         widest = MAX(widest, bits);
+        if (op_is_window(node->op)) /* each term waits for the last, so keep four in flight */
+            narrowest = MIN(narrowest, MAX(bits / 4, 8));
         wide_nodes += bits >= 32 ? 1 + 4 * (node->is_gather || node->op == OP_TABLE) : 0;
         wide_nodes += bits < 32 && (node->is_gather || node->op == OP_TABLE) ? 8 : 0;
     }

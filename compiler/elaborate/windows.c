@@ -54,7 +54,11 @@ static struct value looped(struct elab *el, const struct window *window, uint32_
         return unrolled(el, window);
     if (body.expr->binds & var->uses) /* through a name that was given a window earlier */
         return looped(el, window, taken | body.expr->binds);
-    return finish(window, expr_window(el->graph, window->op, var, body.expr), body.type);
+    const struct expr *e = expr_window(el->graph, window->op, var, body.expr);
+    union scalar known; /* such as the sum that normalises a filter's weights */
+    if (!e->uses && expr_try_fixed_value(el->graph, e, &known))
+        e = e->is_float ? expr_float(el->graph, known.f) : expr_int(el->graph, known.i);
+    return finish(window, e, body.type);
 }
 
 static int32_t bound(struct elab *el, const struct term *term, const struct binding *scope) {

@@ -8,6 +8,7 @@
 static bool (*const passes[])(struct schedule *) = {
     choose_forms,     /* one stage for each image; fast forms of remap and lookup */
     inline_as_told,   /* first, since the reads that it leaves may be gathers */
+    tabulate_weights, /* before unrolling, which then finds constants */
     separate_windows, /* shared terms become stages; running sums; unrolling */
     bound_gathers,    /* after unrolling, which turns some gathers into loads */
     place_stages,     /* inline, ring or frame; siblings */

@@ -100,6 +100,7 @@ bool refuse_directive(const struct schedule *schedule, const struct stage *stage
 /* The passes. */
 bool choose_forms(struct schedule *schedule);
 bool inline_as_told(struct schedule *schedule);
+bool tabulate_weights(struct schedule *schedule);
 bool separate_windows(struct schedule *schedule);
 bool bound_gathers(struct schedule *schedule);
 bool place_stages(struct schedule *schedule);

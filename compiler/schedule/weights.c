@@ -1,0 +1,49 @@
+/* Replaces a costly function of one window variable, such as a filter's weights, by a table. */
+#include "compiler/ir/range.h"
+#include "compiler/ir/scalar.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/frame/format.h"
+
+enum { FEWEST_NODES = 12, MOST_EVALUATIONS = 1 << 17 };
+
+static const struct expr *tabulated(struct graph *g, const struct expr *e, const struct expr *var) {
+    struct table table = { .name = "weights",
+                           .sample = e->is_float ? KILN_F32 : KILN_I32,
+                           .count = (int32_t)window_terms(var),
+                           .literal = true };
+    void *entries = arena_alloc(g->arena, (size_t)table.count, sample_bytes(table.sample));
+    struct substitution at = { 0 };
+    for (int32_t i = 0; i < table.count; i++) {
+        union scalar weight;
+        at.vars[var->index] = expr_int(g, var->first + i);
+        if (!expr_try_fixed_value(g, substitute(g, e, &at), &weight))
+            return NULL;
+        scalar_store(table.sample, entries, (size_t)i, weight);
+    }
+    table.data = entries;
+    table.range = range_of_samples(table.sample, entries, 0, (size_t)table.count - 1);
+    return expr_table(g, arena_copy(g->arena, &table, sizeof table),
+                      with_number(g, OP_SUB, var, var->first));
+}
+
+static const struct expr *try_weights(struct rewriter *rewriter, const struct expr *e) {
+    struct graph *g = rewriter->graph;
+    bool one_variable = e->uses & USES_VARS && !(e->uses & (e->uses - 1));
+    if (!one_variable || e->binds ||
+        (!e->is_float && !range_contains(sample_range(KILN_I32), e->range)))
+        return NULL;
+    struct expr_list nodes = list_nodes(g, &e, 1, USES_VARS);
+    const struct expr *var = nodes.items[0]; /* arguments come first */
+    if (nodes.count < FEWEST_NODES || nodes.count * window_terms(var) > MOST_EVALUATIONS)
+        return e;
+    return tabulated(g, e, var);
+}
+
+bool tabulate_weights(struct schedule *schedule) {
+    struct rewriter rewriter = { .graph = schedule->graph,
+                                 .uses = UINT32_MAX,
+                                 .before = try_weights };
+    for (int i = 0; i < schedule->order_count; i++)
+        rewrite_all(&rewriter, schedule->order[i]->values, schedule->order[i]->value_count);
+    return true;
+}
