@@ -31,6 +31,7 @@ static const char *const integer_terms[] = {
     "(($I + $I + 1) >> 1)",
     "((u8($I) * u8($I) + 127) // 255)",
     "(($<u16|i16>($I) * ${1,65535} + $<0|16384|32768>) >> $<15|16>)",
+    "($<u8|u16>($I) * $<u8($I)|u16($I)|${1,65535}> >> ${6,20})",
     "taps[$<clamp($I, 0, 4)|$I % 5|$I & 3>]",
     "grid[$I % 2, $I % 3]",
     "whole[$<u8($N)|$I & 255>]",
@@ -124,6 +125,9 @@ static const char *any_index(struct scope *scope, struct random *random, char ax
                     shifted);
     case 4:
         return shifted_index(scope, random, axis == 'x' ? 'y' : 'x');
+    case 7:
+        return TEXT(generator, "(%s.width %% 5 * %c + %s) // (%s.height %% 4)", image, axis,
+                    shifted, image);
     case 5:
         return TEXT(generator, "%s + %s", shifted, expand(scope, random, "$I % 5", depth));
     case 6:
@@ -237,7 +241,8 @@ const char *separable_window(struct scope *scope, struct random *random) {
         return TEXT(generator, "%s(%s, %s: %s)",
                     expand(scope, random, "$<sum|sum|sum|minimum|maximum>", 0), across, down, read);
     const char *outer = expand(scope, random, "$<taps[i % 5]|(9 - abs(i))|real[i & 15]|2>", 0);
-    const char *inner = expand(scope, random, "$<taps[j % 5]|(j + 2)|real[j & 15]|level>", 0);
+    const char *inner = expand(
+        scope, random, "$<taps[j % 5]|(j + 2)|real[j & 15]|level|u8(50 * exp(-j * j / 9))>", 0);
     return TEXT(generator, "sum(%s: %s * sum(%s: %s * (%s)))", across, outer, down, inner, read);
 }
 
