@@ -16,7 +16,7 @@ NEEDS_LIBRARIES := $(filter-out %/npy.c,$(wildcard runtime/codecs/*.c)) runtime/
 
 differential-aarch64:
 	@$(MAKE) --no-print-directory $(BUILD)/aarch64/tests/differential BUILD=$(BUILD)/aarch64 \
-		CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar CFLAGS=-O1 CPPFLAGS=-DXXH_INLINE_ALL \
+		CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar CFLAGS=-O1 \
 		LDFLAGS=-static KILN_LIBS=-lm \
 		RUNTIME_SOURCES='$(filter-out $(NEEDS_LIBRARIES),$(RUNTIME_SOURCES)) $(wildcard tests/differential/aarch64/*.c)'
 
