@@ -142,9 +142,8 @@ struct loaded *registry_load(struct registry *registry, const struct load_reques
     return load_last_good(registry, request);
 }
 
-/* Finds the errors that only binding shows, where no client is needed to supply a parameter. */
-static bool check_binding(struct registry *registry, const struct loaded *loaded,
-                          struct kiln_error *err) {
+bool registry_check_binding(struct registry *registry, const struct loaded *loaded,
+                            const struct kiln_shape *inputs, struct kiln_error *err) {
     const struct kiln_pipeline_info *info = kiln_pipeline_info(loaded->pipeline);
     for (int i = 0; i < info->param_count; i++)
         if (!info->params[i].value)
@@ -152,7 +151,8 @@ static bool check_binding(struct registry *registry, const struct loaded *loaded
     if (info->uses_embedded_profile)
         return true;
     struct budget_status budget = budget_status(registry->server->budget);
-    struct kiln_binding binding = { .memory_limit = MAX(budget.limit - budget.used, 1) };
+    struct kiln_binding binding = { .inputs = inputs,
+                                    .memory_limit = MAX(budget.limit - budget.used, 1) };
     char *listing =
         kiln_explain(registry->server->engine, loaded->pipeline, &binding, KILN_LIST_SCHEDULE, err);
     bool ok = listing || (err->code != KILN_E_SPEC && err->code != KILN_E_FILE);
@@ -183,7 +183,8 @@ static void fill_entry(struct registry *registry, struct entry *entry) {
                                     .touched = &entry->touched };
     struct kiln_error err;
     entry->good = loaded_new(registry->server->budget, entry->name, &request, &err);
-    if (entry->good && (entry->is_ready_made || check_binding(registry, entry->good, &err)))
+    if (entry->good &&
+        (entry->is_ready_made || registry_check_binding(registry, entry->good, NULL, &err)))
         return;
     entry->error = err;
     loaded_release(entry->good);

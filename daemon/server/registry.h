@@ -15,6 +15,11 @@ extern const struct service registry_service;
 struct loaded *registry_load(struct registry *registry, const struct load_request *request,
                              struct kiln_error *err);
 
+/* Finds the errors in a spec and its files that only binding shows, without compiling. `inputs` is
+ * NULL for shapes that fit. A pipeline that lacks a parameter or a profile passes. */
+bool registry_check_binding(struct registry *registry, const struct loaded *loaded,
+                            const struct kiln_shape *inputs, struct kiln_error *err);
+
 /* From any thread: an array with an object for each pipeline, holding "name", "summary",
  * "ready_made", "inputs", "outputs", "params", and "error" (null, or why its last edit failed). */
 json_t *registry_describe(struct registry *registry);

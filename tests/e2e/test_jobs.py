@@ -143,6 +143,17 @@ def test_wrong_requests_name_their_cause(site):
     assert "0..255" in site.refusal("offset", "in", "-o", "o", "--set", "add=999", status=2)
 
 
+def test_a_spec_may_suit_only_some_sizes(site):
+    np.save(site.root / "gain.npy", np.full(8, 255, np.uint8))
+    (site.root / "columns.kiln").write_text(
+        'input f\nt = table("gain.npy")\noutput o(x, y, c) = u8(t[x] - f(x, y, c))\n'
+    )
+    inputs = {"a.png": picture(site.root / "in/a.png", (6, 8, 3))}
+    picture(site.root / "in/wider.png", (6, 9, 3))
+    assert counts(site.run("./columns.kiln", "in", "-o", "out", status=1)) == ("failed", 2, 1, 1)
+    assert_inverted(site.root / "out", inputs)
+
+
 def test_existing_outputs_are_replaced_only_on_request(site):
     inputs = pictures(site.root / "in", 3)
     kept = site.root / "out/1/00001.png"

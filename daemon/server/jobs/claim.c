@@ -1,5 +1,8 @@
 #include "daemon/server/jobs/claim.h"
 
+#include <unistd.h>
+
+#include "runtime/base/file.h"
 #include "runtime/base/util.h"
 
 enum { WAIT_MS = 50, PATIENCE_SECONDS = 60 };
@@ -23,6 +26,20 @@ bool claim_add(struct claim *claim, size_t bytes, size_t fixed, struct kiln_erro
         claim->held += bytes;
     else
         atomic_fetch_sub(&allowance->held, bytes);
+    return ok;
+}
+
+bool claim_file(struct claim *claim, const struct roots *roots, const char *path,
+                struct buffer *contents, struct kiln_error *err) {
+    struct stat status;
+    int fd = roots_open_file(roots, path, &status, err);
+    if (fd < 0)
+        return false;
+    size_t size = (size_t)status.st_size;
+    bool ok = claim_add(claim, size, 0, err);
+    if (ok && !file_read_fd(fd, path, size, contents, err))
+        ok = err->code == KILN_E_LIMIT && fail(err, KILN_E_FILE, "it grew while it was read");
+    close(fd);
     return ok;
 }
 

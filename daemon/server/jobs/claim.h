@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "daemon/server/budget.h"
+#include "daemon/server/roots.h"
 
 struct allowance {
     struct budget *budget;
@@ -28,6 +29,10 @@ struct claim {
 /* Fails with KILN_E_BUSY if waiting may help. `fixed` is what the file needs beside its claim. */
 bool claim_add(struct claim *claim, size_t bytes, size_t fixed, struct kiln_error *err);
 void claim_release(struct claim *claim);
+
+/* Claims a file's size, and reads it. */
+bool claim_file(struct claim *claim, const struct roots *roots, const char *path,
+                struct buffer *contents, struct kiln_error *err);
 
 /* For files that can wait. */
 

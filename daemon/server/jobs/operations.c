@@ -139,6 +139,7 @@ static json_t *accept_order(struct jobs *jobs, const struct order *order, struct
     json_t *reply = NULL;
     if (listing_make(&listing, jobs->server->roots, order->ticket, &order->selection,
                      &jobs->stopping, err) &&
+        order_try(order, &listing, &jobs->allowance, err) &&
         ticket_pack(order->ticket, &order->load, &packed, err) &&
         create_folders(jobs, order->ticket, err)) {
         struct job_record record = first_record(order, &listing);

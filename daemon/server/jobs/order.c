@@ -286,3 +286,31 @@ bool order_read(struct order *order, struct server *server, json_t *body, struct
 void order_free(struct order *order) {
     ticket_release(order->ticket);
 }
+
+static bool read_first_shape(const struct order *order, struct listing *listing,
+                             struct claim *claim, struct kiln_shape *shape) {
+    sqlite3_stmt *row = listing_files(listing);
+    const char *path = sql_next(&listing->sql, row) ? sql_string(row, 0) : NULL;
+    struct buffer contents = { 0 };
+    struct picture_header header;
+    struct kiln_error ignored;
+    bool ok = path && claim_file(claim, order->server->roots, path, &contents, &ignored) &&
+              picture_probe(&(struct file_view){ path, contents.data, contents.size },
+                            &order->ticket->decode, &header, &ignored);
+    if (ok)
+        *shape = header.shape;
+    sqlite3_reset(row);
+    buffer_free(&contents);
+    claim_release(claim);
+    return ok;
+}
+
+/* Neither trial settles it alone: a spec may suit only its own files, and one file may be odd. */
+bool order_try(const struct order *order, struct listing *listing, struct allowance *allowance,
+               struct kiln_error *err) {
+    struct registry *registry = order->server->registry;
+    struct kiln_shape shape;
+    return registry_check_binding(registry, order->ticket->loaded, NULL, err) ||
+           !read_first_shape(order, listing, &(struct claim){ .allowance = allowance }, &shape) ||
+           registry_check_binding(registry, order->ticket->loaded, &shape, err);
+}

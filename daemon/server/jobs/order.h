@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "daemon/server/jobs/claim.h"
 #include "daemon/server/jobs/listing.h"
 #include "daemon/server/jobs/ticket.h"
 
@@ -24,6 +25,10 @@ struct order {
 /* Loads the pipeline, so it may take long. Call order_free whether or not it succeeds. */
 bool order_read(struct order *order, struct server *server, json_t *body, struct kiln_error *err);
 void order_free(struct order *order);
+
+/* Refuses a spec with a mistake that would fail every file. */
+bool order_try(const struct order *order, struct listing *listing, struct allowance *allowance,
+               struct kiln_error *err);
 
 /* Checks that a pipeline has one input, and a value for each parameter. */
 bool order_check_pipeline(const struct kiln_pipeline_info *info, struct kiln_error *err);

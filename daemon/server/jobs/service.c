@@ -1,5 +1,6 @@
 /* Starts and stops the job service and its threads. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "daemon/server/jobs/cluster.h"
@@ -81,12 +82,23 @@ static bool open_state(struct jobs *jobs, struct kiln_error *err) {
            blame_start(jobs->blame, jobs->journal, err);
 }
 
+/* Freed memory that a worker's heap keeps spares the next file its page faults, but it is outside
+ * the budget. So all the heaps together may keep only a small part of that. */
+static void limit_kept_memory(struct jobs *jobs) {
+    enum { LEAST = 256 << 10, MOST = 32 << 20 }; /* glibc takes no more */
+    size_t share = budget_status(jobs->server->budget).limit / 16 / (size_t)jobs->worker_count;
+    int largest = (int)MIN(MAX(share, LEAST), MOST);
+    mallopt(M_MMAP_THRESHOLD, largest);
+    mallopt(M_TRIM_THRESHOLD, 2 * largest);
+}
+
 static bool start_threads(struct jobs *jobs, struct kiln_error *err) {
     struct server *server = jobs->server;
     int count = kiln_engine_status(server->engine).threads;
     if (!(jobs->workers = calloc((size_t)count, sizeof *jobs->workers)))
         return fail_memory(err);
     jobs->worker_count = count;
+    limit_kept_memory(jobs);
     if (server->settings->nats && !cluster_start(jobs, err))
         return false;
     for (int i = 0; i < count; i++) {

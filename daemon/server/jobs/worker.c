@@ -2,12 +2,10 @@
  * There is one for each core, so one file's decoding overlaps another's compute and encoding. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "daemon/server/jobs/convert.h"
 #include "daemon/server/jobs/outputs.h"
 #include "daemon/server/jobs/state.h"
-#include "daemon/server/roots.h"
 
 static int deaths(const struct task *task) {
     return task->suspect->crashes + task->suspect->kills;
@@ -82,20 +80,6 @@ static void hand_in(struct jobs *jobs, struct task *task) {
     pthread_mutex_unlock(&jobs->lock);
 }
 
-static bool read_input(const struct roots *roots, const char *path, struct claim *claim,
-                       struct buffer *contents, struct kiln_error *err) {
-    struct stat status;
-    int fd = roots_open_file(roots, path, &status, err);
-    if (fd < 0)
-        return false;
-    size_t size = (size_t)status.st_size;
-    bool ok = claim_add(claim, size, 0, err);
-    if (ok && !file_read_fd(fd, path, size, contents, err))
-        ok = err->code == KILN_E_LIMIT && fail(err, KILN_E_FILE, "it grew while it was read");
-    close(fd);
-    return ok;
-}
-
 /* Only for the kind of file and for messages. A name that tells no kind keeps the input's. */
 static void name_outputs(const struct task *task, const struct file_view *input,
                          char (*names)[NAME_MAX + 1], struct conversion *conversion) {
@@ -122,7 +106,7 @@ static bool attempt(struct worker *worker, struct task *task, struct claim *clai
                                      .stay_out_of_pool = background_give_way(&worker->background) };
     char names[KILN_MAX_PORTS][NAME_MAX + 1];
     struct buffer contents = { 0 };
-    bool ok = read_input(server->roots, task->input, claim, &contents, err);
+    bool ok = claim_file(claim, server->roots, task->input, &contents, err);
     if (ok) {
         struct file_view input = { task->name, contents.data, contents.size };
         name_outputs(task, &input, names, &conversion);
