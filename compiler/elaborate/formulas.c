@@ -37,7 +37,7 @@ static int evaluate_channels(struct elab *el, struct formula *formula, const str
     const struct statement *s = formula->statement;
     int uses_of_c = el->pass.uses_of_c;
     struct value value = evaluate_channel(el, s, scope, 0);
-    formula->uses_c = el->pass.uses_of_c != uses_of_c;
+    formula->uses_c |= el->pass.uses_of_c != uses_of_c;
     int count = stated ? stated : count_channels(el, formula, value);
     if (count < 1 || count > KILN_MAX_CHANNELS)
         refuse(el, value.place, "an image has 1 to %d channels, not %d", KILN_MAX_CHANNELS, count);
@@ -107,7 +107,7 @@ const struct view *make_formula(struct elab *el, const struct statement *s,
     el->pass.formula = outer;
     el->pass.windows = outer_windows;
 
-    if (!s->width)
+    if (!like.width)
         take_size(el, formula, &like);
     take_model(formula, channels, &like);
     for (int i = 0; i < formula->proof_count; i++)

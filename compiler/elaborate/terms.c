@@ -55,6 +55,17 @@ static _Noreturn void refuse_unknown(struct elab *el, const struct binding *scop
     refuse(el, place, "unknown name '%s'%s", name, did_you_mean(el, suggestion.best));
 }
 
+static struct value bound_value(struct elab *el, const struct binding *binding) {
+    struct value value = binding->value;
+    if (value.depends_on_c && binding->formula && binding->formula != el->pass.formula) {
+        /* To a stage that is made inside a formula, that formula's c is a plain number. */
+        binding->formula->uses_c = true;
+        value.is_c = value.depends_on_c = false;
+    }
+    el->pass.uses_of_c += value.depends_on_c;
+    return value;
+}
+
 struct value look_up(struct elab *el, const struct binding *scope, const char *name,
                      const struct place *place) {
     const struct binding *binding = find_binding(el, scope, name);
@@ -64,10 +75,8 @@ struct value look_up(struct elab *el, const struct binding *scope, const char *n
                "'%s' changes from pixel to pixel of another formula, so it cannot shape "
                "a stage",
                name);
-    if (binding) {
-        el->pass.uses_of_c += binding->value.depends_on_c;
-        return binding->value;
-    }
+    if (binding)
+        return bound_value(el, binding);
     const struct function *function = library_find(el->spec->library, name);
     if (function && (place->source->is_std || !name_is_private(name)))
         return (struct value){ VALUE_FUNCTION, .function = function };

@@ -91,7 +91,7 @@ struct value {
 struct binding {
     const char *name;
     struct value value;
-    const struct formula *formula; /* whose x and y the value may use */
+    struct formula *formula; /* whose x, y and c the value may use */
     const struct binding *older;
 };
 

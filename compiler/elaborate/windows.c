@@ -24,7 +24,7 @@ static struct value finish(const struct window *window, const struct expr *e,
 }
 
 static struct value unrolled(struct elab *el, const struct window *window) {
-    struct value terms[MOST_UNROLLED];
+    struct value terms[MOST_UNROLLED] = { 0 };
     int count = window->last - window->first + 1;
     for (int i = 0; i < count; i++)
         terms[i] = term_at(el, window, expr_int(el->graph, window->first + i));

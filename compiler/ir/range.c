@@ -229,7 +229,7 @@ static struct range float_comparison(enum op op, struct range a, struct range b)
 static struct range float_op(const struct expr *e, struct range a, struct range b) {
     switch (e->op) {
     case OP_SUB:
-        if (e->args[1]->op == OP_FLOOR && e->args[1]->args[0] == e->args[0])
+        if (e->args[1] && e->args[1]->op == OP_FLOOR && e->args[1]->args[0] == e->args[0])
             return float_range(0, a.flo >= 0 ? 0x1.fffffep-1f : 1, a.nan || has_infinity(a));
         return float_corners(OP_SUB, a, b);
     case OP_ADD:

@@ -46,7 +46,9 @@ class Yuv:
         if self.layout in ("yuyv", "uyvy"):
             y = np.pad(y, ((0, 0), (0, y.shape[1] % 2)), "edge")
             even, odd = y[:, ::2], y[:, 1::2]
-            return np.dstack([even, u, odd, v] if self.layout == "yuyv" else [u, even, v, odd]).ravel()
+            return np.dstack(
+                [even, u, odd, v] if self.layout == "yuyv" else [u, even, v, odd]
+            ).ravel()
         chroma = {"nv12": [np.dstack([u, v])], "nv21": [np.dstack([v, u])]}.get(self.layout, [u, v])
         return np.concatenate([plane.ravel() for plane in [y, *chroma]])
 
@@ -127,7 +129,9 @@ def test_nv12_is_remapped_to_nv12_without_rgb(tmp_path):
     def source_of(x, y):
         return 0.9 * y + 0.1 * x - 3, 1.1 * x - 0.2 * y + 1
 
-    np.save(tmp_path / "map.npy", np.dstack(source_of(*np.indices((48, 64))[::-1])[::-1]).astype("f4"))
+    np.save(
+        tmp_path / "map.npy", np.dstack(source_of(*np.indices((48, 64))[::-1])[::-1]).astype("f4")
+    )
     expected = []
     for plane, step, fill in zip(planes, (1, 2, 2), (16, 128, 128), strict=True):
         centres = np.indices(plane.shape)[::-1] * step + (step - 1) / 2
@@ -140,7 +144,9 @@ def test_nv12_is_remapped_to_nv12_without_rgb(tmp_path):
 
 
 def bilinear_demosaic(mosaic, pattern):
-    colors = np.tile(np.reshape(list(pattern), (2, 2)), mosaic.shape)[: len(mosaic), : mosaic.shape[1]]
+    colors = np.tile(np.reshape(list(pattern), (2, 2)), mosaic.shape)[
+        : len(mosaic), : mosaic.shape[1]
+    ]
     corner = np.outer([1, 2, 1], [1, 2, 1]) / 4
     cross = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
     kernels = {"r": corner, "g": cross, "b": corner}
@@ -182,10 +188,12 @@ def test_a_flat_mosaic_stays_flat_when_shifted_by_half_a_pixel(tmp_path):
 def test_deep_gray_is_scaled_exactly_and_comes_back(tmp_path, bits):
     top = 2**bits - 1
     levels = np.arange(top + 2, dtype=np.uint16)[None]
-    spec = f"""input f
+    spec = """input f
 narrow = convert(f, "u8")
 output o(x, y) = [u16(f(x, y)), u16(narrow(x, y))]"""
     got = run_raw(tmp_path, spec, levels, f"gray{bits}", (top + 2, 1))
     assert (got == rounded(np.minimum(levels / top, 1)[..., None] * [65535, 255])).all()
-    back = run_raw(tmp_path, f"input f\noutput o: gray{bits} = f", levels, f"gray{bits}", (top + 2, 1))
+    back = run_raw(
+        tmp_path, f"input f\noutput o: gray{bits} = f", levels, f"gray{bits}", (top + 2, 1)
+    )
     assert (back == np.minimum(levels, top)).all()

@@ -8,7 +8,9 @@ import pytest
 from scipy import ndimage
 from support import ROOT, kiln, largest_difference, noise, run_spec
 
-BOTH_WAYS = pytest.mark.parametrize("flags", [(), ("--interpret",)], ids=["compiled", "interpreted"])
+BOTH_WAYS = pytest.mark.parametrize(
+    "flags", [(), ("--interpret",)], ids=["compiled", "interpreted"]
+)
 
 
 def ulps(got, exact):
@@ -86,7 +88,10 @@ def test_altered_text_reads_the_same(tmp_path, name):
 
 def test_an_error_keeps_its_place_in_altered_text(tmp_path):
     (tmp_path / "s.kiln").write_bytes(b"\xef\xbb\xbfinput f\r\n\r\n\toutput o = g\r\n")
-    assert "s.kiln:3:13: error: unknown name 'g'" in kiln("check", tmp_path / "s.kiln", status=1).stderr
+    assert (
+        "s.kiln:3:13: error: unknown name 'g'"
+        in kiln("check", tmp_path / "s.kiln", status=1).stderr
+    )
 
 
 def doubling(first, step, count, last):
@@ -101,7 +106,9 @@ def formula(value):
 SCALAR = "output o(x, y) = d{n}(f(x, y) / 2)"
 EXPLOSIONS = {
     "calls": doubling("def d0(v) = v", "def d{n}(v) = d{p}(d{p}(v))", 60, SCALAR),
-    "operations": doubling("def d0(v) = v * v", "def d{n}(v) = d{p}(v + 1) + d{p}(v * 3)", 60, SCALAR),
+    "operations": doubling(
+        "def d0(v) = v * v", "def d{n}(v) = d{p}(v + 1) + d{p}(v * 3)", 60, SCALAR
+    ),
     "chain": doubling("def d0(v) = v * v", "def d{n}(v) = d{p}(d{p}(v))", 60, SCALAR),
     "call depth": doubling("def d0(v) = v", "def d{n}(v) = d{p}(v)", 5000, SCALAR),
     "stages": doubling(

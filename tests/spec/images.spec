@@ -54,6 +54,17 @@ output total(x, y) = sum(k in 0..2: f(x, y, k))
 == output grayi32 2x1
 6 15
 
+=== a stage that is made inside a formula sees its c as a number
+input f
+output o(x, y, c) channels(2) = {
+    plane(u, v, k) = f(u, v, c + 1)
+    return plane(x, y) + box(f, 0)(x, y, 0)
+}
+== input rgb8 1x1
+1 20 30
+== output i32x2 1x1
+21 31
+
 === attributes
 input f
 output o(x, y) size(1, 1) = [f.width, f.height, f.channels, f.colors, f.has_alpha, f.max, f.is_float,

@@ -123,18 +123,26 @@ static const char *frame_text(const struct kiln_frame *frame) {
     return text;
 }
 
+static bool run_plan(struct kiln_plan *plan, const struct kiln_frame *inputs,
+                     struct kiln_frame *outputs, struct kiln_error *err) {
+    const struct kiln_plan_info *info = kiln_plan_info(plan);
+    for (int i = 0; i < info->output_count; i++) {
+        const struct kiln_shape *shape = &info->outputs[i].shape;
+        outputs[i] = frame_packed(shape, arena_alloc(&arena, 1, shape_bytes(shape)));
+    }
+    struct kiln_run *run = kiln_run_new(plan, err);
+    bool ok = run && kiln_run_frame(run, inputs, outputs, err);
+    kiln_run_free(run);
+    return ok;
+}
+
 static void check_outputs(const struct spec_case *test, struct kiln_engine *engine) {
     struct kiln_error err = { 0 };
     struct kiln_frame inputs[KILN_MAX_PORTS], outputs[KILN_MAX_PORTS];
     struct kiln_plan *plan = bind_case(test, engine, inputs, &err);
     assert_string_equal(plan ? "" : err.text, "");
     const struct kiln_plan_info *info = kiln_plan_info(plan);
-    for (int i = 0; i < info->output_count; i++) {
-        const struct kiln_shape *shape = &info->outputs[i].shape;
-        outputs[i] = frame_packed(shape, arena_alloc(&arena, 1, shape_bytes(shape)));
-    }
-    struct kiln_run *run = kiln_run_new(plan, &err);
-    assert_string_equal(run && kiln_run_frame(run, inputs, outputs, &err) ? "" : err.text, "");
+    assert_string_equal(run_plan(plan, inputs, outputs, &err) ? "" : err.text, "");
     assert_null(find(test, "output", info->output_count));
     for (int i = 0; i < info->output_count; i++) {
         const struct section *s = find(test, "output", i);
@@ -142,7 +150,6 @@ static void check_outputs(const struct spec_case *test, struct kiln_engine *engi
         struct kiln_frame expected = parse_frame(s->words[1], s->words[2], s->body);
         assert_string_equal(frame_text(&outputs[i]), frame_text(&expected));
     }
-    kiln_run_free(run);
     kiln_plan_release(plan);
 }
 
@@ -159,6 +166,67 @@ static void run_case(void **state) {
     assert_true(strlen(error->body) > 0);
     if (strncmp(err.text, error->body, strlen(error->body)) != 0)
         assert_string_equal(err.text, error->body);
+}
+
+static struct CMUnitTest tests[MOST_CASES];
+static size_t case_count;
+
+static size_t draw(size_t below) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (state >> 33) % below;
+}
+
+struct piece {
+    const char *start;
+    int length;
+};
+
+/* A word, a word with its brackets, or a line. */
+static struct piece draw_piece(const char *text) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz_0123456789\"";
+    size_t kind = draw(8);
+    const char *start = text + draw(strlen(text));
+    while (start > text && (kind ? strchr(letters, start[-1]) != NULL : start[-1] != '\n'))
+        start--;
+    const char *end = start + MAX(1, kind ? strspn(start, letters) : strcspn(start, "\n"));
+    for (int depth = 0; kind > 3 && *end && (depth || strchr("([", *end)); end++)
+        depth += (strchr("([", *end) != NULL) - (strchr(")]", *end) != NULL);
+    return (struct piece){ start, (int)(end - start) };
+}
+
+static const struct spec_case *draw_case(void) {
+    return tests[draw(case_count)].initial_state;
+}
+
+/* Replaces pieces of the specs with pieces of the same or another. */
+static void spliced_specs_run_or_are_refused(void **state) {
+    (void)state;
+    const char *wanted = getenv("KILN_SPLICE_ROUNDS");
+    long rounds = wanted ? strtol(wanted, NULL, 10) : 3000, ran = 0;
+    for (long round = 0; round < rounds; round++) {
+        struct arena cases = arena;
+        arena = (struct arena){ 0 };
+        struct spec_case test = *draw_case();
+        for (size_t i = 1 + draw(2); i > 0; i--) {
+            const char *text = test.sections[0].body;
+            struct piece old = draw_piece(text);
+            struct piece new = draw_piece(draw(2) ? text : draw_case()->sections[0].body);
+            test.sections[0].body =
+                arena_printf(&arena, "%.*s%.*s%s", (int)(old.start - text), text, new.length,
+                             new.start, old.start + old.length);
+        }
+        struct kiln_error err = { 0 };
+        struct kiln_frame inputs[KILN_MAX_PORTS] = { 0 }, outputs[KILN_MAX_PORTS];
+        struct kiln_plan *plan = bind_case(&test, engines[0], inputs, &err);
+        assert_true(plan || (err.code && err.text[0]));
+        if (plan && find(&test, "input", 0) && kiln_plan_info(plan)->run_bytes < 2000000)
+            ran += run_plan(plan, inputs, outputs, &err);
+        kiln_plan_release(plan);
+        arena_release(&arena);
+        arena = cases;
+    }
+    assert_true(ran > rounds / 100);
 }
 
 /* Cuts the text at the next line that starts with `mark`, and gives what follows the mark. */
@@ -186,7 +254,7 @@ static struct CMUnitTest parse_case(const char *path, char *text) {
     return (struct CMUnitTest){ test->sections[0].words[0], run_case, .initial_state = test };
 }
 
-static size_t parse_file(const char *path, struct CMUnitTest *tests, size_t count) {
+static void parse_file(const char *path) {
     struct kiln_error err;
     struct buffer contents = { 0 };
     buffer_printf(&contents, "\n");
@@ -195,10 +263,9 @@ static size_t parse_file(const char *path, struct CMUnitTest *tests, size_t coun
     buffer_free(&contents);
     for (char *next; text; text = next) {
         next = cut_at(text, "\n=== ");
-        assert_true(count < MOST_CASES);
-        tests[count++] = parse_case(path, text);
+        assert_true(case_count < MOST_CASES - 1);
+        tests[case_count++] = parse_case(path, text);
     }
-    return count;
 }
 
 int main(int argc, char **argv) {
@@ -210,12 +277,11 @@ int main(int argc, char **argv) {
     }
     glob_t files;
     assert_int_equal(glob(argc > 1 ? argv[1] : "tests/spec/*.spec", 0, NULL, &files), 0);
-    static struct CMUnitTest tests[MOST_CASES];
-    size_t count = 0;
     for (size_t i = 0; i < files.gl_pathc; i++)
-        count = parse_file(files.gl_pathv[i], tests, count);
+        parse_file(files.gl_pathv[i]);
     globfree(&files);
-    int failures = _cmocka_run_group_tests("specs", tests, count, NULL, NULL);
+    tests[case_count] = (struct CMUnitTest)cmocka_unit_test(spliced_specs_run_or_are_refused);
+    int failures = _cmocka_run_group_tests("specs", tests, case_count + 1, NULL, NULL);
     for (size_t i = 0; i < COUNT_OF(engines); i++)
         kiln_engine_free(engines[i]);
     arena_release(&arena);
