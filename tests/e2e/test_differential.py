@@ -1,0 +1,62 @@
+"""Compiled code against the interpreter on random pipelines; tests/differential is the tester."""
+
+import os
+import platform
+import subprocess
+
+import numpy as np
+import pytest
+from support import BUILD, noise, run_spec
+
+TESTER = BUILD / "tests" / "differential"
+SANITIZED = BUILD.name in ("address", "thread")
+
+
+def hashes(command, seed, count):
+    """Runs the tester, and returns the hash of each pipeline's results by its seed."""
+    jobs = len(os.sched_getaffinity(0))
+    done = subprocess.run(
+        [*command, f"--seed={seed}", f"--count={count}", f"--jobs={jobs}", "--hashes"],
+        env={**os.environ, "KILN_LLVM": str(BUILD / "kiln-llvm")},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    lines = done.stdout.splitlines()
+    assert done.returncode == 0, "\n".join([*(x for x in lines if x[:5] != "hash "), done.stderr])
+    return dict(line.split()[1:] for line in lines if line.startswith("hash "))
+
+
+def test_random_pipelines_give_the_interpreters_bits():
+    count = 50 if SANITIZED else 200
+    results = hashes([TESTER], 1, count)
+    assert len(results) == count
+    assert len(set(results.values())) > 0.9 * count
+
+
+@pytest.mark.skipif(SANITIZED, reason="the cross build has no sanitizers")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it compares x86-64 with aarch64")
+def test_aarch64_gives_the_same_bits():
+    emulated = hashes(["qemu-aarch64", BUILD / "aarch64" / "tests" / "differential"], 1001, 24)
+    assert len(emulated) == 24
+    assert emulated == hashes([TESTER], 1001, 24)
+
+
+# Faults that the tester found, each shrunk. The input is RGB.
+FOUND = {
+    "a window over a constant stage": """
+        flat(x, y, c) size(f.width, f.height) channels(3) = u8(3)
+        output o = box(border(flat, 200), 4)
+    """,
+    "a remap of a constant stage": """
+        flat(x, y, c) size(f.width, f.height) channels(3) = u8(2)
+        output o = resize(flat, 89, 15)
+    """,
+}
+
+
+@pytest.mark.parametrize("name", FOUND)
+def test_faults_found_before(tmp_path, name):
+    spec, image = "input f\n" + FOUND[name], noise((19, 144, 3))
+    want = run_spec(tmp_path, spec, image, flags=["--interpret"])
+    assert np.array_equal(run_spec(tmp_path, spec, image), want)
