@@ -13,7 +13,7 @@ enum {
     FAILURES_PER_PAGE = 1000,
     FAILURES_SHOWN = 20,
     FIRST_POLL_US = 2000,
-    LONGEST_POLL_US = 100000,
+    LONGEST_POLL_US = 50000,
     RESTART_SECONDS = 15, /* how long --wait lets the daemon be away */
 };
 
@@ -131,7 +131,7 @@ static bool wait_for_end(const struct options *options, json_t **job, struct kil
     int64_t last_seen_ns = monotonic_ns();
     for (useconds_t pause = FIRST_POLL_US;
          ok && (is_in_state(*job, "queued") || is_in_state(*job, "running"));
-         pause = MIN(pause + pause / 8, LONGEST_POLL_US)) {
+         pause = MIN(pause + pause / 32, LONGEST_POLL_US)) {
         if (on_terminal)
             draw_progress(*job);
         usleep(pause);

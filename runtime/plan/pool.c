@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -358,7 +359,21 @@ void pool_submit(struct pool *pool, struct pool_task *task) {
     unlock(pool);
 }
 
+/* Such a caller can be off its core for long, so it must not hold a seat or the lock. Nor should
+ * the workers help: the kernel would let them keep a camera's threads waiting. */
+static bool run_if_caller_is_idle(struct pool_task *task) {
+    if (task->priority != POOL_BATCH || sched_getscheduler(0) != SCHED_IDLE)
+        return false;
+    task->started_ns = monotonic_ns();
+    for (int tiles; (tiles = task->next_phase(task)) > 0;)
+        for (int tile = 0; tile < tiles; tile++)
+            task->run_tile(task, tile, 0);
+    return true;
+}
+
 void pool_run(struct pool *pool, struct pool_task *task) {
+    if (run_if_caller_is_idle(task))
+        return;
     struct pool_claims *claims = task->claims;
     lock(pool);
     enqueue(pool, task, true);

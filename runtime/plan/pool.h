@@ -38,7 +38,8 @@ void pool_task_release(struct pool_task *task);
 /* Returns at once, having run no tile. */
 void pool_submit(struct pool *pool, struct pool_task *task);
 
-/* Returns when the task is done. The caller runs tiles itself, in place of one of the workers. */
+/* Returns when the task is done. The caller runs tiles itself, in place of one of the workers.
+ * A caller at SCHED_IDLE runs all of a batch task, beside the workers. */
 void pool_run(struct pool *pool, struct pool_task *task);
 
 struct pool_status {

@@ -29,7 +29,9 @@ def resolved(item):
 
 
 def validate(value, schema):
-    jsonschema.Draft202012Validator({**schema, "components": DOCUMENT["components"]}).validate(value)
+    jsonschema.Draft202012Validator({**schema, "components": DOCUMENT["components"]}).validate(
+        value
+    )
 
 
 class Client:
@@ -50,7 +52,9 @@ class Client:
     def call(self, method, target, body=None, status=200, **options):
         """Returns the reply, parsed if it is JSON."""
         url = urlsplit(target)
-        (path,) = (p for p in DOCUMENT["paths"] if re.fullmatch(re.sub("{.*}", "[^/]+", p), url.path))
+        (path,) = (
+            p for p in DOCUMENT["paths"] if re.fullmatch(re.sub("{.*}", "[^/]+", p), url.path)
+        )
         operation = DOCUMENT["paths"][path][method.lower()]
         sent = json.dumps(body).encode() if isinstance(body, dict) else body
         got, self.headers, reply = self.send(method, target, sent, **options)
@@ -211,7 +215,11 @@ def test_bad_jobs_name_their_cause(site, api):
         ({**good, "inputs": ["in"]}, 400, "not absolute"),
         ({**good, "existing": "maybe"}, 400, '"keep"'),
         ({**good, "set": {"add": None}}, 400, "string, number or boolean"),
-        ({**good, "pipeline": "/a.kiln", "files": [{"path": "/a.kiln", "data": "*"}]}, 400, "base64"),
+        (
+            {**good, "pipeline": "/a.kiln", "files": [{"path": "/a.kiln", "data": "*"}]},
+            400,
+            "base64",
+        ),
         ({**good, "pipeline": f"{site.root.parent}/outside.kiln"}, 403, "roots"),
         ({**good, "output": str(site.root.parent)}, 403, "roots"),
         ({**good, "output": f"{site.root}/in"}, 422, "overwrite an input"),

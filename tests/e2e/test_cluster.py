@@ -176,7 +176,9 @@ def test_cancel_withdraws_the_work(start_server, join):
 
 def test_credentials_and_tls_reach_the_library(start_server, join, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    make = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    )
     make += " -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
     subprocess.run([*make.split(), "-out", certificate, "-keyout", key], check=True)
     tls = ["--tlsverify", "--tlscert", certificate, "--tlskey", key, "--tlscacert", certificate]

@@ -102,7 +102,9 @@ def test_every_failure_is_listed(site):
     for index in range(1100):
         (site.root / f"in/{index}.png").touch()
     job = site.run(status=1)
-    assert len(set(re.findall(r"^failed: (\S+)", site.kiln("jobs", job["id"]).stdout, re.M))) == 1100
+    assert (
+        len(set(re.findall(r"^failed: (\S+)", site.kiln("jobs", job["id"]).stdout, re.M))) == 1100
+    )
 
 
 def test_clashes_are_refused_before_any_work(site):
@@ -257,7 +259,9 @@ def test_a_link_put_in_later_leads_nowhere(slow_site):
 def test_the_daemons_own_folders_take_no_outputs(start_daemon, tmp_path):
     root = tmp_path / "root"
     (root / "pipelines").mkdir(parents=True)
-    flags = [word for name in ("pipelines", "cache", "state") for word in (f"--{name}", root / name)]
+    flags = [
+        word for name in ("pipelines", "cache", "state") for word in (f"--{name}", root / name)
+    ]
     site = Site(start_daemon, root, *flags)
     for name in ("pipelines", "cache", "state"):
         picture(root / f"in-{name}/{name}/a.png")

@@ -20,12 +20,35 @@ static void set_policy(int policy) {
     sched_setscheduler(0, policy, &(struct sched_param){ 0 });
 }
 
-bool background_give_way(struct background *background) {
+void background_give_way(struct background *background) {
     if (!background->idle && cameras_are_live(background->server)) {
         set_policy(SCHED_IDLE);
         background->idle = true;
     }
-    return background->idle;
+}
+
+static void await(sem_t *semaphore) {
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+void background_run_promptly(struct background *background, void (*errand)(void *context),
+                             void *context) {
+    if (!background || !background->idle) {
+        errand(context);
+        return;
+    }
+    background->errand = errand;
+    background->context = context;
+    sem_post(&background->asked);
+    await(&background->answered);
+}
+
+static void run_errands(struct background *background) {
+    for (await(&background->asked); background->errand; await(&background->asked)) {
+        background->errand(background->context);
+        sem_post(&background->answered);
+    }
 }
 
 static void *take_steps(void *argument) {
@@ -33,6 +56,8 @@ static void *take_steps(void *argument) {
     background->idle = false;
     while (!background->ended && (!background->idle || cameras_are_live(background->server)))
         background->ended = !background->step(background);
+    background->errand = NULL;
+    sem_post(&background->asked);
     return NULL;
 }
 
@@ -45,15 +70,19 @@ static void *supervise(void *argument) {
     setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + NICENESS);
     while (!background->ended) {
         pthread_t thread;
-        if (pthread_create(&thread, NULL, take_steps, background) == 0)
-            pthread_join(thread, NULL);
-        else
+        if (pthread_create(&thread, NULL, take_steps, background) != 0) {
             usleep(NO_THREAD_PAUSE_US);
+            continue;
+        }
+        run_errands(background);
+        pthread_join(thread, NULL);
     }
     return NULL;
 }
 
 bool background_start(struct background *background, struct kiln_error *err) {
+    sem_init(&background->asked, 0, 0);
+    sem_init(&background->answered, 0, 0);
     errno = pthread_create(&background->thread, NULL, supervise, background);
     background->started = errno == 0;
     return background->started || fail_errno(err, "cannot start a thread for jobs");

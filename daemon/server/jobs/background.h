@@ -5,6 +5,7 @@
 #define KILN_JOBS_BACKGROUND_H
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "daemon/server/server.h"
 
@@ -15,12 +16,20 @@ struct background {
     bool (*step)(struct background *background);
     pthread_t thread;
     bool started, ended, idle;
+    sem_t asked, answered;
+    void (*errand)(void *context); /* NULL when the stepping thread ends */
+    void *context;
 };
 
 bool background_start(struct background *background, struct kiln_error *err);
 void background_join(struct background *background); /* takes one that never started */
 
-/* For a step to call before it works. Returns whether the thread is at SCHED_IDLE. */
-bool background_give_way(struct background *background);
+/* For a step to call before it works. */
+void background_give_way(struct background *background);
+
+/* For work of a step's that others may wait for: runs it above SCHED_IDLE, and returns when it is
+ * done. `background` may be NULL. */
+void background_run_promptly(struct background *background, void (*errand)(void *context),
+                             void *context);
 
 #endif

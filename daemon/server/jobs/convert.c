@@ -1,6 +1,5 @@
 #include "daemon/server/jobs/convert.h"
 
-#include <semaphore.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,11 +24,25 @@ static bool reserve(struct steps *steps, size_t bytes, struct kiln_error *err) {
     return claim_add(steps->conversion->claim, bytes, fixed_bytes(steps), err);
 }
 
+struct acquisition {
+    struct steps *steps;
+    const struct kiln_binding *binding;
+    struct kiln_error *err;
+};
+
+static void acquire_here(void *context) {
+    const struct acquisition *call = context;
+    const struct conversion *conversion = call->steps->conversion;
+    call->steps->plan = plans_acquire(conversion->server->plans, conversion->loaded, call->binding,
+                                      NULL, call->err);
+}
+
+/* There is one compiler at a time, and a camera's next change may be waiting for it. */
 static bool acquire(struct steps *steps, const struct kiln_binding *binding,
                     struct kiln_error *err) {
-    const struct conversion *conversion = steps->conversion;
-    plans_release(conversion->server->plans, steps->plan);
-    steps->plan = plans_acquire(conversion->server->plans, conversion->loaded, binding, NULL, err);
+    plans_release(steps->conversion->server->plans, steps->plan);
+    background_run_promptly(steps->conversion->thread, acquire_here,
+                            &(struct acquisition){ steps, binding, err });
     steps->info = steps->plan ? kiln_plan_info(steps->plan->plan) : NULL;
     return steps->plan != NULL;
 }
@@ -85,20 +98,6 @@ static bool decode(struct steps *steps, struct kiln_error *err) {
     return picture_decode(steps->file, &steps->conversion->decode, &steps->picture, err);
 }
 
-static void post(void *semaphore) {
-    sem_post(semaphore);
-}
-
-static bool run_on_pool(struct steps *steps, struct kiln_run *run, struct kiln_error *err) {
-    sem_t done;
-    sem_init(&done, 0, 0);
-    bool ok = kiln_run_start(run, &steps->picture.frame, steps->outputs, post, &done, err);
-    while (ok && sem_wait(&done) != 0)
-        continue;
-    sem_destroy(&done);
-    return ok;
-}
-
 static bool compute(struct steps *steps, struct kiln_error *err) {
     for (int i = 0; i < steps->info->output_count; i++)
         if (steps->conversion->names[i] &&
@@ -108,9 +107,7 @@ static bool compute(struct steps *steps, struct kiln_error *err) {
     if (!run)
         return false;
     kiln_run_set_batch(run, true);
-    bool ok = steps->conversion->stay_out_of_pool
-                  ? run_on_pool(steps, run, err)
-                  : kiln_run_frame(run, &steps->picture.frame, steps->outputs, err);
+    bool ok = kiln_run_frame(run, &steps->picture.frame, steps->outputs, err);
     kiln_run_free(run);
     return ok;
 }

@@ -2,6 +2,7 @@
 #ifndef KILN_JOBS_CONVERT_H
 #define KILN_JOBS_CONVERT_H
 
+#include "daemon/server/jobs/background.h"
 #include "daemon/server/jobs/claim.h"
 #include "daemon/server/loaded.h"
 #include "daemon/server/server.h"
@@ -16,8 +17,7 @@ struct conversion {
     /* For each of the pipeline's outputs, a name whose extension chooses the kind of file. NULL
      * skips the output. */
     const char *names[KILN_MAX_PORTS];
-    /* The thread may wait long for a core, so it must not hold a seat in the tile pool. */
-    bool stay_out_of_pool;
+    struct background *thread; /* the caller, or NULL for an ordinary thread */
 
     struct buffer results[KILN_MAX_PORTS];
     char warning[512]; /* the first, or "" */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "daemon/json/bytes.h"
@@ -133,13 +134,28 @@ static json_t *enqueue(struct jobs *jobs, const struct job_record *record,
     return reply;
 }
 
+/* A trial takes as long as a bind, which a client that submits file after file should not pay. */
+static bool try_pipeline(struct jobs *jobs, const struct order *order, struct listing *listing,
+                         struct kiln_error *err) {
+    const uint8_t *digest = order->ticket->loaded->digest;
+    pthread_mutex_lock(&jobs->lock);
+    bool is_known = memcmp(jobs->last_tried, digest, DIGEST_BYTES) == 0;
+    pthread_mutex_unlock(&jobs->lock);
+    if (!is_known && !order_try(order, listing, &jobs->allowance, err))
+        return false;
+    pthread_mutex_lock(&jobs->lock);
+    memcpy(jobs->last_tried, digest, DIGEST_BYTES);
+    pthread_mutex_unlock(&jobs->lock);
+    return true;
+}
+
 static json_t *accept_order(struct jobs *jobs, const struct order *order, struct kiln_error *err) {
     struct listing listing;
     struct buffer packed = { 0 };
     json_t *reply = NULL;
     if (listing_make(&listing, jobs->server->roots, order->ticket, &order->selection,
                      &jobs->stopping, err) &&
-        order_try(order, &listing, &jobs->allowance, err) &&
+        try_pipeline(jobs, order, &listing, err) &&
         ticket_pack(order->ticket, &order->load, &packed, err) &&
         create_folders(jobs, order->ticket, err)) {
         struct job_record record = first_record(order, &listing);

@@ -76,6 +76,7 @@ struct jobs {
     bool keeper_wanted;
     int64_t hold_until_ns; /* no job opens before, so that waiting reports are counted first */
     uint64_t files_done, files_failed; /* by this daemon's workers */
+    uint8_t last_tried[DIGEST_BYTES];
 };
 
 /* With either lock held. */

@@ -103,7 +103,8 @@ static bool attempt(struct worker *worker, struct task *task, struct claim *clai
                                      .claim = claim,
                                      .decode = ticket->decode,
                                      .quality = ticket->quality,
-                                     .stay_out_of_pool = background_give_way(&worker->background) };
+                                     .thread = &worker->background };
+    background_give_way(&worker->background);
     char names[KILN_MAX_PORTS][NAME_MAX + 1];
     struct buffer contents = { 0 };
     bool ok = claim_file(claim, server->roots, task->input, &contents, err);
