@@ -17,7 +17,7 @@ def evaluate(folder, *expressions, frame=None, compiled=False):
 def check(folder, expression, *inputs, status=0):
     """All that `kiln check` prints about an expression."""
     (folder / "check.kiln").write_text("input f\n" * len(inputs) + f"output o = {expression}\n")
-    done = kiln("check", folder / "check.kiln", *inputs, status=status)
+    done = kiln("check", folder / "check.kiln", *inputs, "--interpret", status=status)
     return done.stdout + done.stderr
 
 
