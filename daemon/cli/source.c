@@ -135,9 +135,9 @@ static bool check_raw(struct source *source, struct kiln_error *err) {
             return fail(err, KILN_E_USAGE, "--stride %zu would start a row inside a sample",
                         stride);
     struct stat status;
-    if (fstat(source->fd, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size % size)
-        return not_whole_frames(source, (size_t)status.st_size % size, size, err);
-    return true;
+    bool is_sized = size && fstat(source->fd, &status) == 0 && S_ISREG(status.st_mode);
+    size_t left = is_sized ? (size_t)status.st_size % size : 0;
+    return !left || not_whole_frames(source, left, size, err);
 }
 
 bool source_next(struct source *source, struct kiln_error *err) {
