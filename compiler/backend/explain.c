@@ -72,6 +72,11 @@ static void print_loop(struct buffer *out, const struct step *step, const struct
         widest = MAX(widest, node_varies(node) ? node_type(node).bits : 0);
         gathers += node->is_gather || (node->op == OP_TABLE && node_varies(node));
     }
+    if (kernel->kernel.kind == KERNEL_TURN) {
+        buffer_printf(out, "    for x, %d rows at a time: a turn, in squares [kernel%d]\n",
+                      TURN_BAND, step->kernel);
+        return;
+    }
     buffer_printf(out, "    for x, %d %s at a time", step->lanes,
                   kernel->loop->flat ? "interleaved samples" : "pixels");
     if (kernel->kernel.kind == KERNEL_REMAP)

@@ -172,7 +172,7 @@ static int step_for(struct linker *l, struct draft *d, const struct loop *loop) 
     for (int i = 0; i < kernel->tap_count; i++) {
         const struct lowered_tap *wanted = &kernel->taps[i];
         taps[i] = wanted->tap;
-        if (taps[i].role == TAP_PREVIOUS)
+        if (wanted->source.stage->loop == loop)
             continue;
         taps[i].store = store_for(l, d, wanted->source);
         if (needs_padding(wanted, stage))
@@ -192,7 +192,7 @@ static int step_for(struct linker *l, struct draft *d, const struct loop *loop) 
         add_store(l, d, kernel->outputs[i],
                   loop->root ? plane_for(l, kernel->outputs[i].stage) : -1);
     for (int i = 0; i < kernel->tap_count; i++)
-        if (taps[i].role == TAP_PREVIOUS)
+        if (kernel->taps[i].source.stage->loop == loop)
             taps[i].store = step.first_store + output_index(kernel, kernel->taps[i].source);
     qsort_r(taps, (size_t)kernel->tap_count, sizeof *taps, compare_taps, d->stores);
     return add_step(l, d, step, (struct step_origin){ kernel, stage, 0, 0 });

@@ -22,8 +22,8 @@ static struct lane_type sample_type(enum kiln_sample sample) {
 }
 
 struct lane_type stage_stored_type(const struct stage *stage) {
-    bool fixed_by_type = stage->sink || stage->image->kind != IMAGE_STAGE ||
-                         stage->image->type == KILN_F32 || stage->image->type == KILN_U8;
+    bool fixed_by_type =
+        stage->sink || stage->image->kind != IMAGE_STAGE || stage->image->type != KILN_I32;
     return fixed_by_type ? sample_type(stage->image->type)
                          : narrowest_type(stage->range.lo, stage->range.hi);
 }
@@ -231,6 +231,19 @@ static void lower_lookup(struct lowerer *l, const struct stage *stage) {
     lower_stores(l, stage, 0);
 }
 
+static void lower_turn(const struct lowerer *l, const struct stage *stage) {
+    add_data(l, stage->corner);
+    add_whole_tap(l, stage_whole_source(stage), NULL);
+    add_whole_tap(l, stage->image, NULL);
+    l->out->kernel = (struct request_kernel){
+        .kind = KERNEL_TURN,
+        .lanes = 1,
+        .channels = stage->image->channels * (int32_t)sample_bytes(stage->image->type),
+        .column_step = stage->steps[0],
+        .row_step = stage->steps[1],
+    };
+}
+
 /* Enough lanes to fill a register with the narrowest samples, unless the widest would spill. */
 static int choose_lanes(const struct lowered *out, enum level level) {
     int narrowest = 64, widest = 8, wide_nodes = 0;
@@ -297,6 +310,8 @@ static bool lower_loop(const struct schedule *schedule, enum level level, struct
         lower_remap(&l, first);
     else if (first->form == FORM_LOOKUP)
         lower_lookup(&l, first);
+    else if (first->form == FORM_TURN)
+        lower_turn(&l, first);
     else if (!lower_formulas(&l, level))
         return false;
     if (out->kernel.node_count > MOST_NODES)

@@ -47,15 +47,22 @@ enum kernel_kind {
     KERNEL_FORMULA,
     KERNEL_REMAP,  /* has no nodes. data[0] is its remap_blocks; its one tap is the source */
     KERNEL_LOOKUP, /* its stores are a record's offset and the weights. data[0] is the records */
+    /* Has no nodes. Its taps are the source and the output; data[0] is the source's x and y, as two
+     * int32_t, for output pixel (0, 0). */
+    KERNEL_TURN,
 };
+
+enum { TURN_BAND = 32 }; /* the rows of one call */
 
 struct request_kernel {
     int32_t kind;
     int32_t lanes;
     int32_t flat_channels; /* when lanes are interleaved samples, how many make a pixel; else 0 */
     int32_t node_count, store_count;
-    int32_t channels, shift; /* of a remap's or a lookup's result */
-    int32_t last_record;     /* a lookup's greatest offset */
+    int32_t channels;    /* of a remap's or a lookup's result; a turn's bytes in a pixel */
+    int32_t shift;       /* of a lookup's sums */
+    int32_t last_record; /* a lookup's greatest offset */
+    int32_t column_step, row_step; /* of a turn's source, for each output row and column: 1 or -1 */
 };
 
 /* An expression's node. Its arguments come before it. */
@@ -85,7 +92,7 @@ struct request_store {
     int32_t unused;
 };
 
-_Static_assert(sizeof(struct request_header) == 128 && sizeof(struct request_kernel) == 32 &&
+_Static_assert(sizeof(struct request_header) == 128 && sizeof(struct request_kernel) == 40 &&
                    sizeof(struct request_node) == 88 && sizeof(struct request_store) == 24,
                "padding would make equal requests differ");
 

@@ -219,8 +219,10 @@ void cut_tiles(struct arena *arena, struct draft *d, struct program *program) {
     }
     int32_t shared = (group->height + 4 * program->seats - 1) / (4 * program->seats);
     int32_t rows = MAX(MIN(TILE_PIXELS / group->tile_width, shared), MAX(tallest / 2, 1));
-    group->tile_height = (int32_t)round_up(
-        (size_t)MIN(told.tile_height ? told.tile_height : rows, group->height), 2);
+    group->band =
+        d->origins[group->step_count - 1].kernel->kernel.kind == KERNEL_TURN ? TURN_BAND : 1;
+    rows = MIN(told.tile_height ? told.tile_height : rows, group->height);
+    group->tile_height = (int32_t)round_up((size_t)rows, (size_t)MAX(group->band, 2));
     group->tiles_per_column = (group->height + group->tile_height - 1) / group->tile_height;
     reserve_state(d, program);
 }

@@ -1,4 +1,4 @@
-/* The bodies of the three kinds of kernel. */
+/* The bodies of each kind of kernel. */
 #ifndef KILN_LLVM_KERNELS_H
 #define KILN_LLVM_KERNELS_H
 
@@ -13,6 +13,7 @@ struct kernel {
 void emit_formula_kernel(const struct emit *e, const struct kernel *kernel);
 void emit_remap_kernel(const struct emit *e, const struct kernel *kernel);
 void emit_lookup_kernel(const struct emit *e, const struct kernel *kernel);
+void emit_turn_kernel(const struct emit *e, const struct kernel *kernel);
 
 /* rows[slot], and data[slot]. */
 static inline value row_pointer(const struct emit *e, int64_t slot) {

@@ -33,6 +33,7 @@ static void emit_kernels(struct emit *e, const struct buffer *request, size_t at
         [KERNEL_FORMULA] = emit_formula_kernel,
         [KERNEL_REMAP] = emit_remap_kernel,
         [KERNEL_LOOKUP] = emit_lookup_kernel,
+        [KERNEL_TURN] = emit_turn_kernel,
     };
     for (int i = 0; i < header->kernel_count; i++) {
         struct kernel kernel = { .head = take(request, &at, 1, sizeof *kernel.head) };

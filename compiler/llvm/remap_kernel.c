@@ -1,7 +1,7 @@
 /* An 8-bit remap from a map that was laid out at bind (runtime/plan/remap_blocks.h).
  *
- * Every path brings a pixel's neighbours into 16-bit lanes, the left one in the high byte, and
- * blends them by the formula in compiler/operators/remap.c. */
+ * Every path brings a pixel's neighbours into 16-bit lanes, the one that it names in the high byte,
+ * and blends them by the formula in compiler/operators/remap.c. */
 #include "compiler/llvm/kernels.h"
 #include "compiler/llvm/simd.h"
 #include "runtime/plan/remap_blocks.h"
@@ -42,11 +42,19 @@ static value block_at(const struct remap *r, value index) {
     return advance(r->e, r->blocks, index, sizeof(struct remap_block));
 }
 
+static value kind_bits(const struct remap *r, value index, int bits) {
+    return binary_by(r->e, LLVMAnd, load_unsigned(r->e, 8, advance(r->e, r->kinds, index, 1), 0),
+                     bits);
+}
+
 static value is_kind(const struct remap *r, value index, LLVMIntPredicate predicate,
                      enum remap_kind kind) {
-    const struct emit *e = r->e;
-    return compare(e, predicate, load_unsigned(e, 8, advance(e, r->kinds, index, 1), 0),
-                   index_constant(e, kind));
+    return compare(r->e, predicate, kind_bits(r, index, REMAP_KIND_BITS),
+                   index_constant(r->e, kind));
+}
+
+static value has_flag(const struct remap *r, value index, enum remap_kind flag) {
+    return compare(r->e, LLVMIntNE, kind_bits(r, index, flag), index_constant(r->e, 0));
 }
 
 static value source_offset(const struct remap *r, value x, value y) {
@@ -89,11 +97,11 @@ static void window_block(const struct remap *r, value index, int rows) {
             pairs[row] = recast(e, simd_pick_bytes(e, join(e, halves, 2), picks), 16);
         }
         value top = pairs[0], bottom = pairs[1], words = recast(e, picks, 16);
-        for (int row = 1; row < rows - 1; row++) {
+        for (int row = 1; row < (rows == REMAP_TALL_ROWS ? rows : rows - 1); row++) {
             value reached =
                 compare(e, LLVMIntSGT, words, constant(LLVMTypeOf(words), (row << 12) - 1));
             top = choose(e, reached, pairs[row], top);
-            bottom = choose(e, reached, pairs[row + 1], bottom);
+            bottom = row + 1 < rows ? choose(e, reached, pairs[row + 1], bottom) : bottom;
         }
         results[upper] = blend(e, top, bottom, recast(e, simd_zip(e, fx, zero, upper), 16),
                                recast(e, simd_zip(e, zero, fy, upper), 16));
@@ -137,9 +145,23 @@ static int pixel_in(int place, int upper, int per_half) {
     return place / per_half * 2 * per_half + upper * per_half + place % per_half;
 }
 
-static value load_pairs(const struct remap *r, value line, value offsets, int upper) {
+/* Picks each channel's pair out of the bytes that were loaded for a pixel. */
+static value pair_picks(const struct remap *r, bool leftward) {
+    int unit = remap_load_bytes(r->channels), picks[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++) {
+        int channel = i % unit / 2,
+            named = i % SIMD_HALF / unit * unit + channel + leftward * (unit - r->channels);
+        picks[i] = channel < r->channels ? named + (i % 2      ? 0
+                                                    : leftward ? -r->channels
+                                                               : r->channels)
+                                         : -1;
+    }
+    return simd_picks(r->e, picks);
+}
+
+static value load_pairs(const struct remap *r, value line, value offsets, int upper, value picks) {
     const struct emit *e = r->e;
-    int unit = remap_load_bytes(r->channels), count = SIMD_BYTES / unit, picks[SIMD_BYTES];
+    int unit = remap_load_bytes(r->channels), count = SIMD_BYTES / unit;
     value units = LLVMGetPoison(int_type(e, 8 * unit, count));
     for (int i = 0; i < count; i++) {
         value offset = load_unsigned(e, 32, offsets, (int64_t)pixel_in(i, upper, count / 2) * 4);
@@ -152,11 +174,7 @@ static value load_pairs(const struct remap *r, value line, value offsets, int up
         else
             units = LLVMBuildInsertElement(e->builder, units, loaded, index_constant(e, i), "");
     }
-    for (int i = 0; i < SIMD_BYTES; i++) {
-        int first = i % SIMD_HALF / unit * unit, channel = i % unit / 2;
-        picks[i] = channel < r->channels ? first + channel + (i % 2 ? 0 : r->channels) : -1;
-    }
-    return recast(e, simd_arrange(e, units, picks), 16);
+    return recast(e, simd_arrange_by(e, units, picks), 16);
 }
 
 /* Each pixel's fraction, in byte `byte` of each of its channels' lanes. */
@@ -177,12 +195,17 @@ static void loaded_block(const struct remap *r, value index, value offsets) {
     for (int i = 0; i < SIMD_BYTES; i++)
         triples[i] = i % SIMD_HALF < 12 ? i % SIMD_HALF / 3 * 4 + i % SIMD_HALF % 3 : -1;
     value out = advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
+    value leftward = has_flag(r, index, REMAP_LEFTWARD), none = index_constant(e, 0);
+    value picks = choose(e, leftward, pair_picks(r, true), pair_picks(r, false));
+    value back = index_constant(e, r->channels - remap_load_bytes(r->channels));
+    value line = advance(e, r->source, choose(e, leftward, back, none), 1);
+    value below = advance(e, line, choose(e, has_flag(r, index, REMAP_LEVEL), none, r->stride), 1);
     for (int64_t first = 0; first < REMAP_BLOCK; first += count) {
         value results[2], block = advance_by(e, block_at(r, index), first),
                           at = advance_by(e, offsets, first * 4);
         for (int upper = 0; upper < 2; upper++) {
-            value top = load_pairs(r, r->source, at, upper);
-            value bottom = load_pairs(r, advance(e, r->source, r->stride, 1), at, upper);
+            value top = load_pairs(r, line, at, upper, picks);
+            value bottom = load_pairs(r, below, at, upper, picks);
             value fx = spread_fractions(r, advance_by(e, block, offsetof(struct remap_block, fx)),
                                         upper, 0);
             value fy = spread_fractions(r, advance_by(e, block, offsetof(struct remap_block, fy)),

@@ -27,15 +27,21 @@ value simd_pick_bytes(const struct emit *e, value bytes, value indexes) {
     return on_x86(e, "llvm.x86.ssse3.pshuf.b.128", "llvm.x86.avx2.pshuf.b", bytes, indexes);
 }
 
-value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES]) {
+value simd_picks(const struct emit *e, const int picks[SIMD_BYTES]) {
     value indexes[SIMD_BYTES];
     for (int i = 0; i < SIMD_BYTES; i++)
         indexes[i] = constant(int_type(e, 8, 0), picks[i]);
-    value control = LLVMConstVector(indexes, SIMD_BYTES);
-    bytes = recast(e, bytes, 8);
+    return simd_opaque(e, LLVMConstVector(indexes, SIMD_BYTES));
+}
+
+value simd_arrange_by(const struct emit *e, value bytes, value picks) {
     if (e->level == LEVEL_NEON)
-        return in_halves(e, "llvm.aarch64.neon.tbl1", bytes, control);
-    return simd_pick_bytes(e, bytes, simd_opaque(e, control));
+        return in_halves(e, "llvm.aarch64.neon.tbl1", recast(e, bytes, 8), picks);
+    return simd_pick_bytes(e, recast(e, bytes, 8), picks);
+}
+
+value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES]) {
+    return simd_arrange_by(e, bytes, simd_picks(e, picks));
 }
 
 value simd_zip(const struct emit *e, value a, value b, bool upper) {

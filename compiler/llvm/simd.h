@@ -14,6 +14,10 @@ value simd_pick_bytes(const struct emit *e, value bytes, value indexes);
 /* Byte i is byte picks[i] of its half, or 0 for -1. */
 value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES]);
 
+/* The same in two steps, for picks that are chosen at run time. */
+value simd_picks(const struct emit *e, const int picks[SIMD_BYTES]);
+value simd_arrange_by(const struct emit *e, value bytes, value picks);
+
 /* Alternates the lanes of the lower, or upper, part of each half of a and b. */
 value simd_zip(const struct emit *e, value a, value b, bool upper);
 

@@ -22,6 +22,43 @@ static bool suits_blocks(const struct image *source) {
            (int64_t)source->width * source->height * source->channels < PLANE_SMALL_BYTES;
 }
 
+/* Whether `index` moves by one for each of `length` pixels, and stays inside `size`. */
+static bool walks_inside(struct graph *graph, const struct linear *index, int32_t length,
+                         int32_t size, int32_t *start, int32_t *step) {
+    int64_t first = index->constant + (index->fixed ? expr_fixed_value(graph, index->fixed).i : 0);
+    int64_t last = first + index->scale * (length - 1);
+    *start = (int32_t)first;
+    *step = (int32_t)index->scale;
+    return index->divisor == 1 && (*step == 1 || *step == -1) && MIN(first, last) >= 0 &&
+           MAX(first, last) < size;
+}
+
+/* Floats are left out because their NaNs must be rewritten, and i32 because it is stored narrower.
+ */
+static bool find_turn(struct graph *graph, struct stage *stage) {
+    const struct image *image = stage->image;
+    const struct expr *first = image->values[0];
+    for (int c = 0; c < image->channels; c++) {
+        const struct expr *e = image->values[c];
+        if (e->op != OP_READ || e->index != c || e->image != first->image ||
+            e->args[0] != first->args[0] || e->args[1] != first->args[1])
+            return false;
+    }
+    const struct image *source = first->image;
+    if (source->channels != image->channels || source->type != image->type ||
+        image->type == KILN_F32 || image->type == KILN_I32 || is_inlined(source) ||
+        image->directives.placement == PLACE_AT)
+        return false;
+    struct access exchanged =
+        access_of(graph, expr_rebuild(graph, first,
+                                      (const struct expr *[3]){ first->args[1], first->args[0] }));
+    return exchanged.by_rows &&
+           walks_inside(graph, &exchanged.y, image->height, source->width, &stage->corner[0],
+                        &stage->steps[0]) &&
+           walks_inside(graph, &exchanged.x, image->width, source->height, &stage->corner[1],
+                        &stage->steps[1]);
+}
+
 static void choose_form(struct graph *graph, struct stage *stage, const bool *has_sibling) {
     const struct image *image = stage->image;
     if (image->kind != IMAGE_STAGE) {
@@ -33,6 +70,8 @@ static void choose_form(struct graph *graph, struct stage *stage, const bool *ha
         stage->positions = known_map(graph, image->remap->map);
     if (stage->positions) {
         stage->form = FORM_REMAP;
+    } else if (alone && find_turn(graph, stage)) {
+        stage->form = FORM_TURN;
     } else if (alone && image->lookup) {
         stage->form = FORM_LOOKUP;
         stage->values[stage->value_count++] = image->lookup->offset;

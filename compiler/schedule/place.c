@@ -161,6 +161,8 @@ static void choose_home(const struct placer *p, struct stage *stage) {
         stage->why = "it is an output";
     } else if (stage->form == FORM_COMPONENTS) {
         stage->why = "a component may reach anywhere";
+    } else if (stage->form == FORM_TURN) {
+        stage->why = "it is written many rows at a time";
     } else if (told->placement == PLACE_ROOT) {
         stage->why = "as told";
     } else if (told->placement == PLACE_AT) {

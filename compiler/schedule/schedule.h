@@ -12,6 +12,7 @@ enum form {
     FORM_RUNNING_SUM,
     FORM_REMAP,
     FORM_LOOKUP, /* its values are a record's offset, then the weights */
+    FORM_TURN,   /* a copy whose rows are its source's columns */
     FORM_COMPONENTS,
 };
 
@@ -34,6 +35,7 @@ struct stage {
     enum border_rule x_rule;
     int32_t window_first, window_last; /* FORM_RUNNING_SUM */
     const float *positions;            /* FORM_REMAP */
+    int32_t corner[2], steps[2]; /* FORM_TURN: the source's x and y at (0, 0), and how they move */
 
     enum home home;
     const char *why;
@@ -83,7 +85,7 @@ void schedule_sort(struct schedule *schedule);
 
 struct expr_list stage_reads(const struct schedule *schedule, const struct stage *stage);
 
-/* The image that a remap or a components stage reads anywhere, or NULL. */
+/* The image that a remap, a turn or a components stage reads anywhere, or NULL. */
 struct image *stage_whole_source(const struct stage *stage);
 
 /* Whether x or y, as `uses` says, does more than place a row load. */

@@ -1,5 +1,6 @@
 #include "runtime/plan/remap_blocks.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { GROUPS = REMAP_BLOCK / REMAP_GROUP, NEAR_SPAN = 16, ALL_FILLED = 15 };
@@ -17,7 +18,8 @@ struct builder {
 /* A block's positions in 256ths of a pixel, split. */
 struct positions {
     int32_t x[REMAP_BLOCK], y[REMAP_BLOCK];
-    uint32_t loaded; /* a bit for each pixel that the block itself gives */
+    uint32_t loaded;            /* a bit for each pixel that the block itself gives */
+    uint32_t rightmost, lowest; /* those of them that lie past last_x and last_y */
 };
 
 /* The same arithmetic as the formula of remap. Written without branches, for gcc to vectorise. */
@@ -60,23 +62,11 @@ static void resolve_pair(enum edge_rule rule, int32_t at, int32_t size, uint8_t 
         *fraction = 0;
 }
 
-/* Applies the border to a pixel near or past the edge. Returns whether its block can still load it.
- */
-static bool resolve_pixel(struct builder *b, struct remap_block *block, struct positions *at, int i,
-                          int32_t start, const float *position) {
-    const struct remap_request *r = b->request;
+/* A neighbour of -1 is the fill colour. */
+static void patch_pixel(struct builder *b, const struct remap_block *block, int i, int32_t start,
+                        const int32_t x[2], const int32_t y[2]) {
     struct remap_patch patch = { .start = (uint16_t)(start + i), .count = 1, .filled = ALL_FILLED };
-    int32_t x[2], y[2];
-    resolve_pair(r->rule, at->x[i], r->source_width, &block->fx[i], x);
-    resolve_pair(r->rule, at->y[i], r->source_height, &block->fy[i], y);
-    bool placed = position[0] == position[0] && position[1] == position[1];
-    if (placed && MAX(x[0], x[1]) >= 0 && MAX(y[0], y[1]) >= 0) {
-        if (x[0] >= 0 && x[0] <= x[1] && x[0] <= b->last_x && y[0] >= 0 && y[0] <= y[1] &&
-            y[0] <= b->last_y) {
-            at->x[i] = x[0];
-            at->y[i] = y[0];
-            return true;
-        }
+    if (MAX(x[0], x[1]) >= 0 && MAX(y[0], y[1]) >= 0) {
         patch.fx = block->fx[i];
         patch.fy = block->fy[i];
         patch.filled = 0;
@@ -87,7 +77,26 @@ static bool resolve_pixel(struct builder *b, struct remap_block *block, struct p
         }
     }
     add_patch(b, patch);
-    return false;
+}
+
+/* Applies the border to a pixel near or past the edge. */
+static void resolve_pixel(struct builder *b, struct remap_block *block, struct positions *at, int i,
+                          int32_t start, const float *position) {
+    const struct remap_request *r = b->request;
+    int32_t x[2] = { -1, -1 }, y[2] = { -1, -1 };
+    if (!isnan(position[0]) && !isnan(position[1])) {
+        resolve_pair(r->rule, at->x[i], r->source_width, &block->fx[i], x);
+        resolve_pair(r->rule, at->y[i], r->source_height, &block->fy[i], y);
+    }
+    if (x[0] < 0 || x[0] > x[1] || y[0] < 0 || y[0] > y[1]) {
+        at->loaded &= ~(1U << i);
+        patch_pixel(b, block, i, start, x, y);
+        return;
+    }
+    at->x[i] = x[0];
+    at->y[i] = y[0];
+    at->rightmost |= (uint32_t)(x[0] > b->last_x) << i;
+    at->lowest |= (uint32_t)(y[0] > b->last_y) << i;
 }
 
 static void read_positions(struct builder *b, struct remap_block *block, struct positions *at,
@@ -111,14 +120,14 @@ static void read_positions(struct builder *b, struct remap_block *block, struct 
         block->fy[i] = (uint8_t)steps[2 * i + 1];
     }
     at->loaded = UINT32_MAX >> (REMAP_BLOCK - count);
+    at->rightmost = at->lowest = 0;
     for (int i = 0; outside < 0 && i < count; i++)
-        if (!resolve_pixel(b, block, at, i, start, &pairs[(ptrdiff_t)2 * i]))
-            at->loaded &= ~(1U << i);
+        resolve_pixel(b, block, at, i, start, &pairs[(ptrdiff_t)2 * i]);
 }
 
 /* Pixels that patches give, or that lie past the row's end, load what a neighbour loads. */
 static void borrow_positions(struct positions *at) {
-    for (int i = 0; i < REMAP_BLOCK; i++) {
+    for (int i = 0; at->loaded != UINT32_MAX && i < REMAP_BLOCK; i++) {
         if (at->loaded >> i & 1)
             continue;
         uint32_t group = at->loaded & 0xffU << (i / REMAP_GROUP * REMAP_GROUP);
@@ -140,45 +149,99 @@ static struct extent group_extent(const int32_t *x, const int32_t *y) {
     return e;
 }
 
-static enum remap_kind lay_out(struct builder *b, struct remap_block *block,
-                               const struct positions *at) {
-    const struct remap_request *r = b->request;
-    struct extent extents[GROUPS];
-    int32_t columns = 0, rows = 0;
+struct extents {
+    struct extent groups[GROUPS];
+    int32_t columns, rows; /* the most of any group */
+};
+
+static struct extents measure(const struct builder *b, struct positions *at) {
+    struct extents all = { .columns = 0 };
+    borrow_positions(at);
     for (ptrdiff_t g = 0; g < GROUPS; g++) {
-        extents[g] = group_extent(at->x + g * REMAP_GROUP, at->y + g * REMAP_GROUP);
-        columns = MAX(columns, extents[g].right - extents[g].left + 1);
-        rows = MAX(rows, extents[g].bottom - extents[g].top + 1);
-        reach_rows(b, extents[g].top, extents[g].bottom + 1);
+        struct extent e = all.groups[g] =
+            group_extent(at->x + g * REMAP_GROUP, at->y + g * REMAP_GROUP);
+        all.columns = MAX(all.columns, e.right - e.left + 1);
+        all.rows = MAX(all.rows, e.bottom - e.top + 1);
+        reach_rows(b, e.top, MIN(e.bottom, b->last_y) + 1);
     }
-    bool windows = r->channels == 1, tall = windows && rows >= REMAP_SHORT_ROWS;
-    int32_t window_rows = tall ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS;
-    bool near = windows
-                    ? columns < REMAP_WINDOW_WIDTH && rows < window_rows &&
-                          r->source_width >= REMAP_WINDOW_WIDTH && r->source_height >= window_rows
-                    : columns <= NEAR_SPAN && rows <= NEAR_SPAN;
-    if (!near) {
-        struct remap_far far;
-        for (int i = 0; i < REMAP_BLOCK; i++) {
-            far.x[i] = (uint16_t)at->x[i];
-            far.y[i] = (uint16_t)at->y[i];
-        }
-        block->far = b->far_count;
-        ARENA_PUSH(b->arena, b->far, b->far_count, far);
-        return REMAP_FAR;
-    }
+    return all;
+}
+
+/* No corner lies past `last_left` or `last_top`. */
+static void write_cells(struct remap_block *block, const struct positions *at,
+                        const struct extents *extents, int32_t last_left, int32_t last_top) {
     for (int g = 0; g < GROUPS; g++) {
-        int32_t left = extents[g].left, top = extents[g].top;
-        if (windows) {
-            left = MIN(left, r->source_width - REMAP_WINDOW_WIDTH);
-            top = MIN(top, r->source_height - window_rows);
-        }
+        int32_t left = MIN(extents->groups[g].left, last_left),
+                top = MIN(extents->groups[g].top, last_top);
         block->corners[g][0] = (uint16_t)left;
         block->corners[g][1] = (uint16_t)top;
         for (int i = g * REMAP_GROUP; i < (g + 1) * REMAP_GROUP; i++)
             block->cells[i] = (uint8_t)((at->y[i] - top) * NEAR_SPAN + at->x[i] - left);
     }
+}
+
+/* A pixel in the source's last column or row has no weight beyond it, so a window can end there. */
+static enum remap_kind try_windows(const struct builder *b, struct remap_block *block,
+                                   struct positions *at) {
+    struct extents extents = measure(b, at);
+    bool tall = extents.rows >= REMAP_SHORT_ROWS || at->lowest;
+    int32_t rows = tall ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS;
+    int32_t last_left = b->request->source_width - REMAP_WINDOW_WIDTH,
+            last_top = b->request->source_height - rows;
+    if (extents.columns >= REMAP_WINDOW_WIDTH || extents.rows >= rows || last_left < 0 ||
+        last_top < 0)
+        return REMAP_FAR;
+    write_cells(block, at, &extents, last_left, last_top);
     return tall ? REMAP_TALL : REMAP_NEAR;
+}
+
+/* Returns the flags that keep the block's loads inside the source, and patches the pixels that no
+ * flag can. */
+static int keep_inside(struct builder *b, struct remap_block *block, struct positions *at,
+                       int32_t start) {
+    bool leftward = at->rightmost, level = at->lowest;
+    int32_t first_x = b->request->source_width - 1 - b->last_x;
+    for (int i = 0; i < REMAP_BLOCK; i++) {
+        leftward &= !(at->loaded >> i & 1) || at->x[i] >= first_x;
+        level &= !(at->loaded >> i & 1) || block->fy[i] == 0;
+    }
+    uint32_t patched = (leftward ? 0 : at->rightmost) | (level ? 0 : at->lowest);
+    at->loaded &= ~patched;
+    for (int i = 0; i < REMAP_BLOCK; i++) {
+        int32_t x[2] = { at->x[i], at->x[i] + (block->fx[i] > 0) };
+        int32_t y[2] = { at->y[i], at->y[i] + (block->fy[i] > 0) };
+        if (patched >> i & 1)
+            patch_pixel(b, block, i, start, x, y);
+        if (leftward) {
+            at->x[i] = x[1];
+            block->fx[i] = (uint8_t)-block->fx[i];
+        }
+    }
+    return (leftward ? REMAP_LEFTWARD : 0) | (level ? REMAP_LEVEL : 0);
+}
+
+static int lay_out(struct builder *b, struct remap_block *block, struct positions *at,
+                   int32_t start) {
+    bool gray = b->request->channels == 1;
+    enum remap_kind kind = gray && at->loaded ? try_windows(b, block, at) : REMAP_FAR;
+    if (kind != REMAP_FAR)
+        return (int)kind;
+    int flags = at->rightmost | at->lowest ? keep_inside(b, block, at, start) : 0;
+    if (!at->loaded)
+        return REMAP_PATCHED;
+    struct extents extents = measure(b, at);
+    if (!gray && extents.columns <= NEAR_SPAN && extents.rows <= NEAR_SPAN) {
+        write_cells(block, at, &extents, INT32_MAX, INT32_MAX);
+        return REMAP_NEAR | flags;
+    }
+    struct remap_far far;
+    for (int i = 0; i < REMAP_BLOCK; i++) {
+        far.x[i] = (uint16_t)at->x[i];
+        far.y[i] = (uint16_t)at->y[i];
+    }
+    block->far = b->far_count;
+    ARENA_PUSH(b->arena, b->far, b->far_count, far);
+    return REMAP_FAR | flags;
 }
 
 const struct remap_blocks *remap_blocks(struct arena *arena, const struct remap_request *r) {
@@ -199,9 +262,7 @@ const struct remap_blocks *remap_blocks(struct arena *arena, const struct remap_
         for (int32_t start = 0; start < r->width; start += REMAP_BLOCK, n++) {
             struct positions at;
             read_positions(&b, &blocks[n], &at, r->positions + y * r->width * 2, start);
-            if (at.loaded && at.loaded != UINT32_MAX)
-                borrow_positions(&at);
-            kinds[n] = (uint8_t)(at.loaded ? lay_out(&b, &blocks[n], &at) : REMAP_PATCHED);
+            kinds[n] = (uint8_t)lay_out(&b, &blocks[n], &at, start);
         }
         first_patch[y + 1] = b.row_first_patch = b.patch_count;
     }

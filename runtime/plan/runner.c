@@ -138,7 +138,7 @@ static void run_tile(struct runner *runner, const struct group *group, int tile,
                      struct seat *seat) {
     seat_enter(seat, runner->frame, group, tile / group->tiles_per_column);
     int32_t top = tile % group->tiles_per_column * group->tile_height;
-    for (int32_t y = top; y < MIN(top + group->tile_height, group->height); y++)
+    for (int32_t y = top; y < MIN(top + group->tile_height, group->height); y += group->band)
         seat_compute(seat, &group->steps[group->step_count - 1], y);
 }
 

@@ -92,6 +92,7 @@ struct group {
     int store_count, step_count; /* no steps: the group finds components */
     int32_t width, height, tile_width, tile_height;
     int columns, tiles_per_column;
+    int32_t band; /* the rows that one call of its last step writes */
     bool serial;
     int tag_count, slot_count, cursor_count;
     size_t ring_bytes;

@@ -1,0 +1,98 @@
+/* A copy whose rows are the source's columns, a band of rows at a time. Pixels of 1, 2 or 4 bytes
+ * go through registers in squares; other pixels, and those at the edges, go one by one. */
+#include "compiler/llvm/kernels.h"
+#include "compiler/llvm/simd.h"
+#include "runtime/plan/steps.h"
+
+struct turn {
+    const struct emit *e;
+    int pixel, side;
+    int64_t along_y; /* bytes in the source from one output row to the next */
+    value along_x;
+    value from, to, stride; /* at the kernel's first pixel; the stride is the output's */
+};
+
+static value source_at(const struct turn *t, value x, value y) {
+    const struct emit *e = t->e;
+    return advance(e, advance(e, t->from, binary(e, LLVMMul, x, t->along_x), 1), y, t->along_y);
+}
+
+static value output_at(const struct turn *t, value x, value y) {
+    const struct emit *e = t->e;
+    return advance(e, advance(e, t->to, binary(e, LLVMMul, y, t->stride), 1), x, t->pixel);
+}
+
+static void copy_pixels(const struct turn *t, value left, value right, value top, value bottom) {
+    const struct emit *e = t->e;
+    value y = loop_begin(e, top), x = loop_begin(e, left);
+    store(e, load(e, int_type(e, 8 * t->pixel, 0), source_at(t, x, y)), output_at(t, x, y));
+    loop_end(e, x, 1, right);
+    loop_end(e, y, 1, bottom);
+}
+
+/* Two squares side by side, one in each half of the vectors. */
+static void copy_squares(const struct turn *t, value left, value top) {
+    const struct emit *e = t->e;
+    value lines[SIMD_HALF], zipped[SIMD_HALF];
+    value lowest = t->along_y > 0 ? top : binary_by(e, LLVMAdd, top, t->side - 1);
+    value at[2] = { source_at(t, left, lowest),
+                    source_at(t, binary_by(e, LLVMAdd, left, t->side), lowest) };
+    for (int i = 0; i < t->side; i++) {
+        value halves[2];
+        for (int half = 0; half < 2; half++) {
+            halves[half] = load(e, int_type(e, 8 * t->pixel, t->side), at[half]);
+            at[half] = advance(e, at[half], t->along_x, 1);
+        }
+        lines[i] = simd_opaque(e, join(e, halves, 2));
+    }
+    for (int round = 1; round < t->side; round *= 2) {
+        for (int i = 0; i < t->side; i++)
+            zipped[i] =
+                simd_opaque(e, simd_zip(e, lines[i / 2], lines[i / 2 + t->side / 2], i % 2));
+        for (int i = 0; i < t->side; i++)
+            lines[i] = zipped[i];
+    }
+    value to = output_at(t, left, top);
+    for (int i = 0; i < t->side; i++, to = advance(e, to, t->stride, 1))
+        store(e, lines[t->along_y > 0 ? i : t->side - 1 - i], to);
+}
+
+void emit_turn_kernel(const struct emit *e, const struct kernel *kernel) {
+    enum { SOURCE = 1, OUTPUT = SOURCE + WHOLE_SLOTS };
+    const struct request_kernel *head = kernel->head;
+    bool squares = head->channels == 1 || head->channels == 2 || head->channels == 4;
+    struct turn t = { .e = e,
+                      .pixel = head->channels,
+                      .side = squares ? SIMD_HALF / head->channels : SIMD_HALF,
+                      .along_y = (int64_t)head->column_step * head->channels };
+    value source_stride = row_number(e, SOURCE + WHOLE_STRIDE), corner = data_pointer(e, 0);
+    t.along_x = binary_by(e, LLVMMul, source_stride, head->row_step);
+    t.from =
+        advance(e, row_pointer(e, SOURCE + WHOLE_DATA), load_unsigned(e, 32, corner, 0), t.pixel);
+    t.from =
+        advance(e, t.from, binary(e, LLVMMul, load_unsigned(e, 32, corner, 4), source_stride), 1);
+    t.from = source_at(&t, e->x, e->y);
+    t.to = row_pointer(e, 0);
+    t.stride = row_number(e, OUTPUT + WHOLE_STRIDE);
+    value rows =
+        intrinsic2(e, "llvm.smin", binary(e, LLVMSub, row_number(e, OUTPUT + WHOLE_HEIGHT), e->y),
+                   index_constant(e, TURN_BAND));
+
+    value left = loop_begin(e, index_constant(e, 0)), top = loop_begin(e, index_constant(e, 0));
+    value right = binary_by(e, LLVMAdd, left, (int64_t)2 * t.side),
+          bottom = binary_by(e, LLVMAdd, top, t.side);
+    LLVMBasicBlockRef next = new_block(e);
+    if (squares) {
+        LLVMBasicBlockRef partial =
+            if_begin(e, binary(e, LLVMAnd, compare(e, LLVMIntSLE, right, e->count),
+                               compare(e, LLVMIntSLE, bottom, rows)));
+        copy_squares(&t, left, top);
+        LLVMBuildBr(e->builder, next);
+        continue_in(e, partial);
+    }
+    copy_pixels(&t, left, intrinsic2(e, "llvm.smin", right, e->count), top,
+                intrinsic2(e, "llvm.smin", bottom, rows));
+    if_end(e, next);
+    loop_end(e, top, t.side, rows);
+    loop_end(e, left, (int64_t)2 * t.side, e->count);
+}
