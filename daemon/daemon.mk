@@ -40,3 +40,13 @@ $(BUILD)/tests/client: $(call objects,tests/client/client.c) $(BUILD)/libkiln-cl
 	@$(LINK) -lcmocka
 
 test-programs: $(BUILD)/tests/example-soften $(BUILD)/tests/client
+
+# A real video for the feeds' test, which is skipped without it. Only this file is unpacked.
+build/vtest.avi:
+	@mkdir -p $@.part
+	-cd $@.part && apt-get download -qq opencv-doc && \
+		dpkg-deb --fsys-tarfile opencv-doc_*.deb | \
+		tar -xO --wildcards --occurrence '*/vtest.avi' >video && mv video ../$(@F)
+	@rm -rf $@.part
+
+test-e2e: build/vtest.avi

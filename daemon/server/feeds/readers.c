@@ -18,12 +18,14 @@ enum {
     LEAD = 2,
     MAX_QUEUE = 16,
     STUCK_MS = 2000, /* a reader that takes nothing for this long is not waited for */
+    QUEUES_SHARE = 4, /* a feed's queues hold this fraction of the memory budget */
     TURN_BYTES = 1 << 20,
 };
 
 /* A result as bytes: the stream's header, which only new readers get, and then the frame. */
 struct packet {
     int references;
+    uint64_t serial;
     enum framing framing;
     struct kiln_shape shape;
     struct buffer bytes;
@@ -49,17 +51,20 @@ struct readers {
     pthread_t thread;
     struct pollfd *polls; /* the sending thread's */
     _Atomic int count;
+    _Atomic size_t reserved; /* for all packets */
     _Atomic bool is_stopped;
     pthread_mutex_t lock; /* for changing `count`, and all below */
     pthread_cond_t progressed;
     struct reader *items;
     struct packet *spare;
+    uint64_t published;
 };
 
 static void packet_free(struct readers *readers, struct packet *packet) {
     if (!packet)
         return;
     buffer_free(&packet->bytes);
+    readers->reserved -= packet->reserved;
     budget_release(readers->server->budget, packet->reserved);
     free(packet);
 }
@@ -206,34 +211,48 @@ static void await_fastest(struct readers *readers) {
     }
 }
 
-/* Frees memory at the cost of the reader that is furthest behind. */
+/* Frees memory at the cost of the reader that is furthest behind: a result that it has yet to
+ * begin, or else its connection. The newest results are never taken from anyone. */
 static bool shed(struct readers *readers, uint64_t *dropped) {
-    struct reader *worst = NULL;
-    for (int i = 0; i < readers->count; i++) {
-        struct reader *reader = &readers->items[i];
-        if ((reader->queued > LEAD || (backlog(reader) && is_stuck(reader))) &&
-            (!worst || reader->queued > worst->queued))
-            worst = reader;
+    for (int is_sending = 0; is_sending <= 1; is_sending++) {
+        struct reader *worst = NULL;
+        uint64_t oldest = readers->published - MIN(readers->published, LEAD);
+        for (int i = 0; i < readers->count; i++) {
+            struct reader *reader = &readers->items[i];
+            const struct packet *packet =
+                is_sending ? reader->sending : reader->queued ? reader->queue[0] : NULL;
+            if (packet && packet->serial < oldest) {
+                oldest = packet->serial;
+                worst = reader;
+            }
+        }
+        if (!worst)
+            continue;
+        ++*dropped;
+        if (is_sending) {
+            log_warning("feed %s: memory is short, so a stuck reader is cut off", readers->feed->name);
+            dismiss(readers, worst);
+        } else {
+            packet_release(readers, dequeue(worst));
+        }
+        return true;
     }
-    if (!worst)
-        return false;
-    ++*dropped;
-    if (worst->queued)
-        packet_release(readers, dequeue(worst));
-    else
-        dismiss(readers, worst);
-    return true;
+    return false;
 }
 
 static struct packet *packet_new(struct readers *readers, size_t size, uint64_t *dropped,
                                  struct kiln_error *err) {
+    struct budget *budget = readers->server->budget;
     for (;;) {
         struct packet *packet = readers->spare;
         readers->spare = NULL;
         if (packet && packet->reserved == size)
             return packet;
         packet_free(readers, packet);
-        if (budget_reserve(readers->server->budget, size, "a feed's result", err))
+        if (readers->reserved + size > budget_status(budget).limit / QUEUES_SHARE &&
+            shed(readers, dropped))
+            continue;
+        if (budget_reserve(budget, size, "a feed's result", err))
             break;
         if (!shed(readers, dropped))
             return NULL;
@@ -241,9 +260,10 @@ static struct packet *packet_new(struct readers *readers, size_t size, uint64_t 
     struct packet *packet = calloc(1, sizeof *packet);
     if (packet) {
         packet->reserved = size;
+        readers->reserved += size;
         return packet;
     }
-    budget_release(readers->server->budget, size);
+    budget_release(budget, size);
     error_set(err, KILN_E_SYSTEM, "out of memory");
     return NULL;
 }
@@ -263,10 +283,8 @@ static bool fill_packet(struct packet *packet, const struct stream_style *style,
 }
 
 static void enqueue(struct readers *readers, struct packet *packet, uint64_t *dropped) {
-    size_t share = budget_status(readers->server->budget).limit / 8;
-    int depth = readers->feed->policy == KILN_NEWEST_FRAME
-                    ? 1
-                    : (int)clamp_int((int64_t)(share / packet->reserved), LEAD + 1, MAX_QUEUE);
+    int depth = readers->feed->policy == KILN_NEWEST_FRAME ? 1 : MAX_QUEUE;
+    packet->serial = readers->published++;
     for (int i = 0; i < readers->count; i++) {
         struct reader *reader = &readers->items[i];
         if (reader->is_gone)
