@@ -153,11 +153,18 @@ bool registry_check_binding(struct registry *registry, const struct loaded *load
     struct budget_status budget = budget_status(registry->server->budget);
     struct kiln_binding binding = { .inputs = inputs,
                                     .memory_limit = MAX(budget.limit - budget.used, 1) };
-    char *listing =
-        kiln_explain(registry->server->engine, loaded->pipeline, &binding, KILN_LIST_SCHEDULE, err);
-    bool ok = listing || (err->code != KILN_E_SPEC && err->code != KILN_E_FILE);
-    free(listing);
-    return ok;
+    struct kiln_engine *engine = registry->server->engine;
+    bool ok;
+    if (registry->server->settings->interpret) {
+        struct kiln_plan *plan = kiln_bind(engine, loaded->pipeline, &binding, err);
+        if ((ok = plan != NULL))
+            kiln_plan_release(plan);
+    } else { /* the same checks, without waiting for the compiler */
+        char *listing = kiln_explain(engine, loaded->pipeline, &binding, KILN_LIST_SCHEDULE, err);
+        ok = listing != NULL;
+        free(listing);
+    }
+    return ok || (err->code != KILN_E_SPEC && err->code != KILN_E_FILE);
 }
 
 static bool is_unchanged(const struct entry *entry) {

@@ -17,7 +17,7 @@ enum {
      * it is MAX_QUEUE behind. The gap keeps a fast reader whole beside a slow one. */
     LEAD = 2,
     MAX_QUEUE = 16,
-    STUCK_MS = 2000, /* a reader that takes nothing for this long is not waited for */
+    STUCK_MS = 2000,  /* a reader that takes nothing for this long is not waited for */
     QUEUES_SHARE = 4, /* a feed's queues hold this fraction of the memory budget */
     TURN_BYTES = 1 << 20,
 };
@@ -219,8 +219,9 @@ static bool shed(struct readers *readers, uint64_t *dropped) {
         uint64_t oldest = readers->published - MIN(readers->published, LEAD);
         for (int i = 0; i < readers->count; i++) {
             struct reader *reader = &readers->items[i];
-            const struct packet *packet =
-                is_sending ? reader->sending : reader->queued ? reader->queue[0] : NULL;
+            const struct packet *packet = is_sending       ? reader->sending
+                                          : reader->queued ? reader->queue[0]
+                                                           : NULL;
             if (packet && packet->serial < oldest) {
                 oldest = packet->serial;
                 worst = reader;
@@ -230,7 +231,8 @@ static bool shed(struct readers *readers, uint64_t *dropped) {
             continue;
         ++*dropped;
         if (is_sending) {
-            log_warning("feed %s: memory is short, so a stuck reader is cut off", readers->feed->name);
+            log_warning("feed %s: memory is short, so a stuck reader is cut off",
+                        readers->feed->name);
             dismiss(readers, worst);
         } else {
             packet_release(readers, dequeue(worst));
