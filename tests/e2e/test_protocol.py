@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 import wire
 from daemons import Daemon, connect, wait_until
+from support import ROOT
 from wire import ADD, Client, assert_serves, field, memfd, message, plane, request
 
 
@@ -301,3 +302,9 @@ def test_a_client_s_paths_are_never_read_from_the_daemon_s_disk(daemon, tmp_path
         cube.write_text("LUT_1D_SIZE 2\n0 0 0\n1 1 1\n")
         by_text = field(wire.NAME, "named") + field(wire.PARAM, "name") + field(wire.VALUE, cube)
         assert client.call(wire.OPEN, by_text + binding)[0] in (wire.NEED_FILE, wire.ERROR)
+
+
+def test_the_client_in_the_manual_works(daemon):
+    program = (ROOT / "docs/protocol.md").read_text().split("```python")[1].split("```")[0]
+    output = subprocess.check_output([sys.executable, "-c", program, daemon.socket], timeout=60)
+    assert output == b"[30, 60, 90]\n"
