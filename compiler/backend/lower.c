@@ -273,6 +273,15 @@ static int choose_lanes(const struct lowered *out, enum level level) {
     return MIN(MIN(lanes, MOST_LANES), registers * register_bits / MIN(widest, 32));
 }
 
+/* A gather is a load for each lane, and LLVM's time grows faster than their number. */
+static bool gathers_too_much(const struct lowered *out, int lanes) {
+    enum { MOST_LOADS = 4096 };
+    int loads = 0;
+    for (int i = 0; i < out->kernel.node_count; i++)
+        loads += out->nodes[i].is_gather || out->nodes[i].op == OP_TABLE ? lanes : 0;
+    return loads > MOST_LOADS;
+}
+
 static bool lower_formulas(struct lowerer *l, enum level level) {
     struct lowered *out = l->out;
     const struct stage *first = out->loop->stages[0];
@@ -289,6 +298,10 @@ static bool lower_formulas(struct lowerer *l, enum level level) {
         if (stage->image->directives.lanes > MOST_LANES)
             return refuse_directive(l->schedule, stage, "a vector has at most %d lanes",
                                     MOST_LANES);
+        if (gathers_too_much(out, stage->image->directives.lanes))
+            return refuse_directive(l->schedule, stage,
+                                    "so many gathers would take too long to compile at this "
+                                    "width; use fewer lanes, or inline less");
         if (stage->image->directives.lanes % out->alignment)
             return refuse_directive(l->schedule, stage,
                                     "it reads at x // 2, so it needs an even number of lanes");

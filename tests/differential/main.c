@@ -85,13 +85,12 @@ static void parse_options(struct campaign *campaign, int argc, char **argv) {
 static void find_cpus(struct campaign *campaign) {
     static const char *const names[MAX_CPUS] = { "native", "x86-64-v2", "x86-64-v3", "x86-64-v4" };
     struct kiln_error error;
-    for (int i = 0; i < MAX_CPUS; i++) {
+    campaign->cpus[campaign->cpu_count++] = names[0];
+    for (int i = 1; i < MAX_CPUS; i++) {
         struct kiln_options options = { .threads = 1, .cpu = names[i], .cache_dir = "" };
         struct kiln_engine *engine = kiln_engine_new(&options, &error);
         if (engine)
             campaign->cpus[campaign->cpu_count++] = names[i];
-        else if (i == 0)
-            errx(1, "%s", error.text);
         kiln_engine_free(engine);
     }
 }

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import BUILD, noise, run_spec
+from support import BUILD, kiln, noise, run_spec
 
 TESTER = BUILD / "tests" / "differential"
 SANITIZED = BUILD.name in ("address", "thread")
@@ -60,3 +60,16 @@ def test_faults_found_before(tmp_path, name):
     spec, image = "input f\n" + FOUND[name], noise((19, 144, 3))
     want = run_spec(tmp_path, spec, image, flags=["--interpret"])
     assert np.array_equal(run_spec(tmp_path, spec, image), want)
+
+
+def test_a_width_that_would_stall_the_compiler_is_refused(tmp_path):
+    np.save(tmp_path / "in.npy", noise((4, 4, 3)))
+    (tmp_path / "wide.kiln").write_text("""
+        input f
+        rest(x, y, c) = f(x, y, c) % f(x + 14, y, c)
+        output o(x, y, c) = sum(i in 1..6, j in 1..6: rest(x + i, y + j, c) * i * j)
+        schedule rest: compute_inline
+        schedule o: vectorize(64)
+    """)
+    errors = kiln("explain", tmp_path / "wide.kiln", tmp_path / "in.npy", status=1).stderr
+    assert "use fewer lanes" in errors
