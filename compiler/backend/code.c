@@ -1,5 +1,6 @@
 #include "compiler/backend/code.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "compiler/backend/request.h"
+#include "runtime/base/file.h"
 
 enum { IDLE_BYTES = 4 << 20 };
 
@@ -50,6 +52,22 @@ static void tell_perf(const struct code *code, uint32_t count) {
         fclose(file);
 }
 
+/* Under MemoryDenyWriteExecute no mapping may become executable, but a new one may start so. */
+static bool map_sealed(struct code *code, const char *bytes, struct kiln_error *err) {
+    int fd = memfd_create("kiln-code", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return fail_errno(err, "cannot map compiled code");
+    bool ok = file_write_fd(fd, "compiled code", bytes, code->size, err);
+    if (ok && (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) != 0 ||
+               mmap(code->memory, code->size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd,
+                    0) == MAP_FAILED)) {
+        ok = fail_errno(err, "cannot make compiled code executable");
+        err->code = KILN_E_SYSTEM;
+    }
+    close(fd);
+    return ok;
+}
+
 /* No page is writable and executable at once. */
 static bool map_code(struct code *code, const char *bytes, struct kiln_error *err) {
     void *memory =
@@ -58,8 +76,7 @@ static bool map_code(struct code *code, const char *bytes, struct kiln_error *er
         return fail_errno(err, "cannot map compiled code");
     code->memory = memcpy(memory, bytes, code->size);
     __builtin___clear_cache((char *)memory, (char *)memory + code->size);
-    return mprotect(memory, code->size, PROT_READ | PROT_EXEC) == 0 ||
-           fail_errno(err, "cannot make compiled code executable");
+    return mprotect(memory, code->size, PROT_READ | PROT_EXEC) == 0 || map_sealed(code, bytes, err);
 }
 
 struct code *code_load(struct code_list *list, const struct buffer *request,
