@@ -63,8 +63,18 @@ static bool parse_bool(const struct setting *row, const char *text, bool *value,
 static bool parse_choice(const struct setting *row, const char *text, int *value,
                          struct kiln_error *err) {
     *value = word_index(row->value_name, text);
-    return *value >= 0 || fail(err, KILN_E_USAGE, "'%s' must be one of %s, not '%s'", row->name,
-                               row->value_name, text);
+    if (*value >= 0)
+        return true;
+    char words[128], *rest = words;
+    snprintf(words, sizeof words, "%s", row->value_name);
+    struct suggestion suggestion = { .word = text };
+    while (rest)
+        suggestion_offer(&suggestion, strsep(&rest, "|"));
+    if (suggestion.best)
+        return fail(err, KILN_E_USAGE, "'%s' must be one of %s, not '%s'; did you mean '%s'?",
+                    row->name, row->value_name, text, suggestion.best);
+    return fail(err, KILN_E_USAGE, "'%s' must be one of %s, not '%s'", row->name, row->value_name,
+                text);
 }
 
 /* `folder` is where a relative path starts, or NULL for the current directory. */

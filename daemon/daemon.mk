@@ -5,7 +5,7 @@ CLIENT_RUNTIME := $(call objects,$(addprefix runtime/,base/buffer.c base/error.c
 CLIENT_SONAME := libkiln-client.so.1
 FILTER_OBJECTS := $(call objects,$(wildcard daemon/filter/*.c))
 SERVER_OBJECTS := $(call objects,$(call sources,daemon/server config))
-SERVER_LIBS := -luv -lmicrohttpd -linih -lsqlite3 -lmd
+SERVER_LIBS := -luv -lmicrohttpd -linih -lsqlite3 -lmd -lsystemd
 OBJCOPY ?= objcopy
 
 $(BUILD)/kilnd: $(SERVER_OBJECTS) $(FILTER_OBJECTS) $(CLIENT_OBJECTS) $(BUILD)/libkiln.a

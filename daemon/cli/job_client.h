@@ -16,6 +16,8 @@ const char *job_text(const json_t *job, const char *field);
 long long job_count(const json_t *job, const char *field);
 
 void job_print_json(const json_t *value);
+void job_print_heading(void);
+void job_print_row(const json_t *job);
 
 /* Writes text with its control characters escaped: file names can hold any. */
 void print_escaped(FILE *to, const char *text);

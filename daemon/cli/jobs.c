@@ -5,12 +5,12 @@
 #include "daemon/cli/job_client.h"
 #include "daemon/json/bytes.h"
 
-static void print_heading(void) {
+void job_print_heading(void) {
     printf("%-6s %-9s %8s %8s %8s %9s  %s\n", "ID", "STATE", "TOTAL", "DONE", "FAILED", "LEFT",
            "PIPELINE -> OUTPUT");
 }
 
-static void print_row(const json_t *job) {
+void job_print_row(const json_t *job) {
     const char *state = job_text(job, "state");
     printf("%-6s %-9s %8lld %8lld %8lld %9s  ", job_text(job, "id"), state, job_count(job, "total"),
            job_count(job, "done"), job_count(job, "failed"),
@@ -44,9 +44,9 @@ static bool list_all(const struct options *options, struct kiln_error *err) {
     if (options->json)
         job_print_json(jobs);
     else
-        print_heading();
+        job_print_heading();
     for (size_t i = 0; !options->json && i < json_array_size(jobs); i++)
-        print_row(json_array_get(jobs, i));
+        job_print_row(json_array_get(jobs, i));
     json_decref(jobs);
     return true;
 }
@@ -60,8 +60,8 @@ static bool show(const struct options *options, struct kiln_error *err) {
     if (options->json) {
         job_print_json(job);
     } else {
-        print_heading();
-        print_row(job);
+        job_print_heading();
+        job_print_row(job);
         print_note(job, "warning");
         print_note(job, "error");
     }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cli/cli.h"
+#include "daemon/cli/job_client.h"
 #include "daemon/client/kiln_client.h"
 
 static const char *text_of(const json_t *object, const char *key) {
@@ -122,6 +122,28 @@ static void print_status(const json_t *status) {
     }
 }
 
+/* The counts, and the progress of the jobs that are running. */
+static bool print_jobs(const struct options *options, const json_t *counts,
+                       struct kiln_error *err) {
+    printf("\nJobs: %.0f running, %.0f queued, %.0f done, %.0f failed, %.0f cancelled\n",
+           number_of(counts, "running"), number_of(counts, "queued"), number_of(counts, "done"),
+           number_of(counts, "failed"), number_of(counts, "cancelled"));
+    if (number_of(counts, "running") == 0)
+        return true;
+    json_t *jobs = job_call(options, "jobs", json_object(), err);
+    if (!jobs)
+        return false;
+    fputs("  ", stdout);
+    job_print_heading();
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        if (strcmp(text_of(json_array_get(jobs, i), "state"), "running") == 0) {
+            fputs("  ", stdout);
+            job_print_row(json_array_get(jobs, i));
+        }
+    json_decref(jobs);
+    return true;
+}
+
 static bool run(const struct options *options, struct kiln_error *err) {
     char *reply = kiln_command(options->socket, "status", NULL, err);
     if (!reply)
@@ -136,14 +158,15 @@ static bool run(const struct options *options, struct kiln_error *err) {
     } else {
         print_status(status);
     }
+    bool ok = options->json || print_jobs(options, json_object_get(status, "jobs"), err);
     json_decref(status);
-    return true;
+    return ok;
 }
 
 const struct command status_command = {
     .name = "status",
     .usage = "",
-    .summary = "Show a daemon's pipelines, streams and feeds, with their errors",
+    .summary = "Show a daemon's pipelines, streams, feeds and jobs, with their errors",
     .details = "Without --socket it asks $KILN_SOCKET, else your own daemon, else the system's.\n",
     .examples = "kiln status\nkiln status --socket /tmp/kiln.sock --json\n",
     .flags = "socket json",

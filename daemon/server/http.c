@@ -236,6 +236,10 @@ static bool admit(struct http *http, struct exchange *exchange) {
         return false;
     }
     exchange->route = find_route(request);
+    if (exchange->route && !exchange->route->is_early && http->server->phase == SERVER_STARTING) {
+        http_respond_text(request, 503, "the daemon is starting\n");
+        return false;
+    }
     if (!exchange->route || (exchange->route->admit && !exchange->route->admit(request)))
         return false;
     bool is_work = exchange->route->body_limit > 0;
@@ -342,14 +346,18 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 }
 
 static bool start(struct server *server, struct kiln_error *err) {
-    if (!server->settings->http)
+    int fd = server->activation.http_fd;
+    if (fd < 0 && !server->settings->http)
         return true;
     struct http *http = calloc(1, sizeof *http);
     if (!http)
         return fail_memory(err);
     http->server = server;
     TAILQ_INIT(&http->peers);
-    int fd = tcp_listen(server->settings->http, err);
+    if (fd < 0)
+        fd = tcp_listen(server->settings->http, err);
+    else
+        tcp_announce(fd);
     if (fd >= 0)
         http->daemon = MHD_start_daemon(
             MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, http,

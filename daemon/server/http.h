@@ -21,6 +21,7 @@ struct http_route {
     /* NULL, or a check before the body is read. One that returns false has responded. */
     bool (*admit)(struct http_request *request);
     size_t body_limit;
+    bool is_early; /* served while the daemon starts, when the later services are missing */
 };
 
 extern const struct http_route http_routes[]; /* the first match wins; a zero row ends it */

@@ -149,7 +149,9 @@ static bool claim(struct server *server, struct kiln_error *err) {
     struct listener *listener = calloc(1, sizeof *listener);
     if (!listener)
         return fail_memory(err);
-    if (!unix_socket_claim(&listener->socket, path, err)) {
+    if (server->activation.frames_fd >= 0) {
+        unix_socket_inherit(&listener->socket, server->activation.frames_fd);
+    } else if (!unix_socket_claim(&listener->socket, path, err)) {
         free(listener);
         return false;
     }

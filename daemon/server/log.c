@@ -24,6 +24,11 @@ static const struct {
 
 static pthread_mutex_t sites_lock = PTHREAD_MUTEX_INITIALIZER;
 static enum log_level least_severe = LOG_LEVEL_INFO;
+static bool is_limited = true;
+
+void log_lift_limit(void) {
+    is_limited = false;
+}
 
 void log_set_level(enum log_level level) {
     least_severe = level;
@@ -47,7 +52,7 @@ static int admit(struct log_site *site) {
         site->window_ns = now;
         site->written = 0;
     }
-    if (site->written < BURST) {
+    if (site->written < BURST || !is_limited) {
         site->written++;
         suppressed = site->suppressed;
         site->suppressed = 0;

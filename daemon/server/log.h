@@ -11,6 +11,7 @@ struct log_site {
 };
 
 void log_set_level(enum log_level level);
+void log_lift_limit(void); /* for a report, which must be whole */
 void log_write(struct log_site *site, enum log_level level, const char *format, ...) PRINTF_LIKE(3);
 
 #define log_at(level, ...)                                                                         \

@@ -10,11 +10,14 @@ static void print_help(void) {
           "Serves image pipelines to cameras and batch jobs.\n"
           "SIGHUP reloads every pipeline. SIGTERM finishes the frames in flight, and exits.\n\n"
           "  --config FILE     read settings and feeds from FILE; other flags override it\n"
+          "  --check           check the configuration and every pipeline, and exit\n"
           "  --sample-config   print a configuration file with every key\n"
-          "  --help, --version\n\n",
+          "  --help            print this help\n"
+          "  --version         print the version\n\n",
           stdout);
     settings_print_help(stdout);
-    fputs("\nExample:\n  kilnd --socket /tmp/kiln.sock --pipelines ./pipelines --http 9180\n",
+    fputs("\nExamples:\n  kilnd --socket /tmp/kiln.sock --pipelines ./pipelines --http 9180\n"
+          "  kilnd --check --config /etc/kiln/kilnd.conf\n",
           stdout);
 }
 
@@ -36,6 +39,16 @@ static const struct {
     { "--sample-config", print_sample },
 };
 
+/* Removes the flag from the arguments, and says whether it was there. */
+static bool take_switch(const char *flag, int *argc, char **argv) {
+    int kept = 1, count = *argc;
+    for (int i = 1; i < count; i++)
+        if (strcmp(argv[i], flag) != 0)
+            argv[kept++] = argv[i];
+    *argc = kept;
+    return kept < count;
+}
+
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++)
         for (size_t row = 0; row < COUNT_OF(printers); row++)
@@ -45,8 +58,12 @@ int main(int argc, char **argv) {
             }
     struct settings settings;
     struct kiln_error err;
-    bool ok = settings_load(&settings, argc, argv, &err) && server_run(&settings, &err);
+    bool only_checks = take_switch("--check", &argc, argv);
+    bool ok = settings_load(&settings, argc, argv, &err) &&
+              (only_checks ? server_check : server_run)(&settings, &err);
     settings_free(&settings);
+    if (ok && only_checks)
+        puts("The check found no problem.");
     if (ok)
         return 0;
     log_error("%s", err.text);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/server/feeds/feeds.h"
+#include "daemon/server/health.h"
 #include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/plans.h"
@@ -75,7 +76,7 @@ void metric_begin(struct buffer *out, const char *name, const char *type, const 
     buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void append_label(struct buffer *out, const char *label, const char *text) {
+void metric_label(struct buffer *out, const char *label, const char *text) {
     buffer_printf(out, "%s=\"", label);
     for (; *text; text++) {
         if (strchr("\\\"\n", *text))
@@ -90,7 +91,7 @@ void metric_value(struct buffer *out, const char *name, const char *label, const
     buffer_printf(out, "%s", name);
     if (label) {
         buffer_append(out, "{", 1);
-        append_label(out, label, text);
+        metric_label(out, label, text);
         buffer_append(out, "}", 1);
     }
     buffer_printf(out, " %.15g\n", value);
@@ -102,7 +103,7 @@ static void write_histogram(struct buffer *out, const char *name, const char *pi
     for (int bucket = 0; bucket <= HISTOGRAM_BUCKETS; bucket++) {
         count += histogram->counts[bucket];
         buffer_printf(out, "%s_bucket{", name);
-        append_label(out, "pipeline", pipeline);
+        metric_label(out, "pipeline", pipeline);
         if (bucket < HISTOGRAM_BUCKETS)
             buffer_printf(out, ",le=\"%g\"} %.0f\n", bucket_bounds[bucket], (double)count);
         else
@@ -165,11 +166,20 @@ static void write_engine(struct server *server, struct buffer *out) {
     struct kiln_engine_status engine = kiln_engine_status(server->engine);
     metric_single(out, "kiln_compiles_total", "counter", "Times that the compiler ran.",
                   (double)engine.compiles);
+    metric_single(out, "kiln_compile_failures_total", "counter", "Times that the compiler failed.",
+                  (double)engine.compile_failures);
+    metric_single(out, "kiln_compile_seconds_total", "counter", "Time that the compiler has run.",
+                  engine.compile_seconds);
+    metric_single(out, "kiln_cache_damaged_total", "counter",
+                  "Cache entries that were damaged, and compiled again.",
+                  (double)engine.damaged_cache_entries);
     metric_single(out, "kiln_cache_hits_total", "counter", "Times that the code was in the cache.",
                   (double)engine.cache_hits);
     metric_single(out, "kiln_workers", "gauge", "Threads of the tile pool.", engine.threads);
     metric_single(out, "kiln_workers_busy", "gauge", "Threads that are running tiles.",
                   engine.busy_threads);
+    metric_single(out, "kiln_frames_waiting", "gauge", "Frames that wait for a worker.",
+                  engine.waiting_frames);
 }
 
 static void write_memory(struct server *server, struct buffer *out) {
@@ -178,8 +188,10 @@ static void write_memory(struct server *server, struct buffer *out) {
                   (double)budget.limit);
     metric_single(out, "kiln_memory_used_bytes", "gauge",
                   "The part of the budget that is reserved.", (double)budget.used);
-    metric_single(out, "kiln_plans", "gauge", "Bound plans, idle ones included.",
-                  plans_status(server->plans).count);
+    struct plans_status plans = plans_status(server->plans);
+    metric_single(out, "kiln_plans", "gauge", "Bound plans, idle ones included.", plans.count);
+    metric_single(out, "kiln_plans_idle", "gauge", "Plans that make way when memory is needed.",
+                  plans.idle);
 }
 
 static void write_streams(struct server *server, struct buffer *out) {
@@ -196,8 +208,8 @@ static void write_streams(struct server *server, struct buffer *out) {
 }
 
 static void (*const sections[])(struct server *server, struct buffer *out) = {
-    write_pipelines, write_engine,        write_memory,
-    write_streams,   feeds_write_metrics, jobs_write_metrics,
+    health_write_metrics, write_pipelines,     write_engine,       write_memory,
+    write_streams,        feeds_write_metrics, jobs_write_metrics,
 };
 
 void metrics_write(struct server *server, struct buffer *out) {

@@ -35,6 +35,9 @@ void metric_begin(struct buffer *out, const char *name, const char *type, const 
 void metric_value(struct buffer *out, const char *name, const char *label, const char *text,
                   double value);
 
+/* Only LABEL="TEXT", for a sample that has several labels. */
+void metric_label(struct buffer *out, const char *label, const char *text);
+
 /* A whole metric with no label. */
 void metric_single(struct buffer *out, const char *name, const char *type, const char *help,
                    double value);

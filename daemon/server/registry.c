@@ -332,8 +332,11 @@ static bool start(struct server *server, struct kiln_error *err) {
         registry->folder = registry->folder_path;
     }
     server->registry = registry;
-    scan(&registry->scan);
-    end_scan(&registry->scan, 0);
+    /* The loop runs meanwhile, for the health checks. */
+    registry->watch.is_stale = true;
+    begin_scan(registry);
+    while (registry->is_scanning && !registry->entries.count)
+        uv_run(server->loop, UV_RUN_ONCE);
     return true;
 }
 

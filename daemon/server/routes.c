@@ -1,25 +1,9 @@
-/* The table of HTTP routes, and those that are open to all. They show no paths or spec text. */
+/* The table of HTTP routes. Those outside /v1/ are open to all, and show no paths or spec text. */
 #include "daemon/server/api/api.h"
+#include "daemon/server/health.h"
 #include "daemon/server/http.h"
 #include "daemon/server/metrics.h"
-
-enum { STUCK_TILE_SECONDS = 60 };
-
-static void get_health(struct http_request *request) {
-    double longest = kiln_engine_status(request->server->engine).longest_tile_seconds;
-    if (longest > STUCK_TILE_SECONDS)
-        http_respond_text(request, 503, "a worker has run one tile for %.0f s\n", longest);
-    else
-        http_respond_text(request, 200, "ok\n");
-}
-
-static void get_readiness(struct http_request *request) {
-    static const char *const words[] = {
-        [SERVER_STARTING] = "starting", [SERVER_READY] = "ready", [SERVER_DRAINING] = "draining"
-    };
-    enum server_phase phase = request->server->phase;
-    http_respond_text(request, phase == SERVER_READY ? 200 : 503, "%s\n", words[phase]);
-}
+#include "daemon/server/page/page.h"
 
 static void get_metrics(struct http_request *request) {
     struct buffer text = { 0 };
@@ -28,9 +12,11 @@ static void get_metrics(struct http_request *request) {
 }
 
 const struct http_route http_routes[] = {
-    { "GET", "/healthz", .handle = get_health },
-    { "GET", "/readyz", .handle = get_readiness },
+    { "GET", "/healthz", health_get, .is_early = true },
+    { "GET", "/readyz", readiness_get, .is_early = true },
     { "GET", "/metrics", .handle = get_metrics },
-    { NULL, "/v1/*", api_handle, api_admit, API_BODY_LIMIT },
+    { "GET", "/", page_get, .is_early = true },
+    { "GET", "/page/*", page_get, .is_early = true },
+    { NULL, "/v1/*", api_handle, api_admit, .body_limit = API_BODY_LIMIT },
     { 0 },
 };

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "daemon/server/api/api.h"
+#include "daemon/server/check.h"
 #include "daemon/server/feeds/feeds.h"
 #include "daemon/server/http.h"
 #include "daemon/server/jobs/jobs.h"
@@ -16,6 +17,7 @@
 #include "daemon/server/registry.h"
 #include "daemon/server/reloader.h"
 #include "daemon/server/roots.h"
+#include "daemon/server/systemd.h"
 #include "runtime/base/file.h"
 #include "runtime/base/util.h"
 
@@ -27,7 +29,8 @@ struct life {
     uv_signal_t signals[COUNT_OF(signal_numbers)];
     uv_timer_t drain_timer;
     int stop_requests, holds;
-    size_t started; /* how many services */
+    const struct service *const *services; /* NULL ends them */
+    size_t started;                        /* how many */
     uv_async_t wake;
     pthread_mutex_t lock; /* for the tasks */
     struct server_task *tasks, **tasks_end;
@@ -105,12 +108,22 @@ static const struct service *const services[] = {
     &plans_service,
     &reloader_service,
     &claim_service, /* before anything that a second daemon must not touch */
+    &http_service, /* early, so that /readyz can say that the daemon is starting */
     &registry_service,
     &jobs_service,
     &api_service,
-    &http_service,
     &feeds_service,
-    &listener_service, /* last: once the socket answers, everything does */
+    &listener_service, /* once the socket answers, everything does */
+    &systemd_service,
+    NULL,
+};
+
+static const struct service *const checking_services[] = {
+    &plans_service,
+    &reloader_service,
+    &registry_service,
+    &check_service,
+    NULL,
 };
 /* clang-format on */
 
@@ -149,7 +162,7 @@ void server_reload(struct server *server) {
     if (server->phase != SERVER_READY)
         return;
     log_info("reloading every pipeline");
-    for (size_t i = 0; i < COUNT_OF(services); i++)
+    for (size_t i = 0; services[i]; i++)
         if (services[i]->reload)
             services[i]->reload(server);
 }
@@ -180,7 +193,7 @@ static bool open_loop(struct life *life, struct kiln_error *err) {
 
 static bool is_idle(struct life *life) {
     for (size_t i = 0; i < life->started; i++)
-        if (services[i]->is_idle && !services[i]->is_idle(&life->server))
+        if (life->services[i]->is_idle && !life->services[i]->is_idle(&life->server))
             return false;
     return true;
 }
@@ -195,8 +208,8 @@ static void drain(struct life *life) {
     log_info("finishing the work in flight");
     life->server.phase = SERVER_DRAINING;
     for (size_t i = life->started; i-- > 0;)
-        if (services[i]->drain)
-            services[i]->drain(&life->server);
+        if (life->services[i]->drain)
+            life->services[i]->drain(&life->server);
     int64_t deadline = monotonic_ns() + life->server.settings->drain_seconds * INT64_C(1000000000);
     uv_timer_start(&life->drain_timer, do_nothing, CHECK_MS, CHECK_MS);
     while (!is_idle(life)) {
@@ -211,8 +224,8 @@ static void drain(struct life *life) {
 static void stop(struct life *life) {
     life->server.phase = SERVER_DRAINING;
     for (size_t i = life->started; i-- > 0;)
-        if (services[i]->stop)
-            services[i]->stop(&life->server);
+        if (life->services[i]->stop)
+            life->services[i]->stop(&life->server);
     run_tasks(&life->wake);
     while (life->holds > 0)
         uv_run(&life->loop, UV_RUN_ONCE);
@@ -223,8 +236,8 @@ static void stop(struct life *life) {
         uv_unref((uv_handle_t *)&life->signals[i]);
     uv_run(&life->loop, UV_RUN_DEFAULT);
     for (size_t i = life->started; i-- > 0;)
-        if (services[i]->release)
-            services[i]->release(&life->server);
+        if (life->services[i]->release)
+            life->services[i]->release(&life->server);
     release_shared(&life->server);
     uv_close((uv_handle_t *)&life->wake, NULL);
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++) {
@@ -247,18 +260,42 @@ static void prepare_process(void) {
     }
 }
 
-bool server_run(const struct settings *settings, struct kiln_error *err) {
-    struct life life = { .server = { .settings = settings, .started_ns = monotonic_ns() },
+static bool start(struct life *life, struct kiln_error *err) {
+    bool ok = open_shared(&life->server, err);
+    while (ok && life->services[life->started])
+        if ((ok = life->services[life->started]->start(&life->server, err)))
+            life->started++;
+    return ok;
+}
+
+bool server_check(const struct settings *settings, struct kiln_error *err) {
+    struct settings harmless = *settings;
+    harmless.state = NULL;
+    harmless.cache = "";
+    struct life life = { .server.settings = &harmless,
+                         .services = checking_services,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .tasks_end = &life.tasks };
-    log_set_level(settings->log_level);
-    prepare_process();
+    log_lift_limit();
     if (!open_loop(&life, err))
         return false;
-    bool ok = open_shared(&life.server, err);
-    while (ok && life.started < COUNT_OF(services))
-        if ((ok = services[life.started]->start(&life.server, err)))
-            life.started++;
+    bool ok = start(&life, err);
+    stop(&life);
+    return ok;
+}
+
+bool server_run(const struct settings *settings, struct kiln_error *err) {
+    struct life life = {
+        .server = { .settings = settings, .started_ns = monotonic_ns(), .started_at = time(NULL) },
+        .services = services,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .tasks_end = &life.tasks
+    };
+    log_set_level(settings->log_level);
+    prepare_process();
+    if (!activation_take(&life.server.activation, err) || !open_loop(&life, err))
+        return false;
+    bool ok = start(&life, err);
     if (ok) {
         life.server.phase = SERVER_READY;
         log_info("ready");

@@ -9,10 +9,17 @@
 
 enum server_phase { SERVER_STARTING, SERVER_READY, SERVER_DRAINING };
 
+/* The listening sockets of socket activation: a Unix one for frames, and a TCP one for HTTP. */
+struct activation {
+    int frames_fd, http_fd; /* -1 for none */
+};
+
 struct server {
     uv_loop_t *loop;
     enum server_phase phase;
     int64_t started_ns;
+    time_t started_at;
+    struct activation activation;
     /* These may be used from any thread. */
     const struct settings *settings;
     struct kiln_engine *engine;
@@ -29,6 +36,7 @@ struct server {
     struct http *http;
     struct jobs *jobs;
     struct api *api;
+    struct watchdog *watchdog;
 };
 
 /* A part with a life of its own: a row of the table in server.c. Services start in the table's
@@ -65,5 +73,8 @@ void server_reload(struct server *server);
 
 /* Serves until a signal ends it. */
 bool server_run(const struct settings *settings, struct kiln_error *err);
+
+/* Loads all that server_run would, but opens no socket and writes no file. */
+bool server_check(const struct settings *settings, struct kiln_error *err);
 
 #endif

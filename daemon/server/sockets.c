@@ -16,7 +16,11 @@
 
 enum { SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC };
 
-static void log_address(int fd) {
+static bool is_loopback(const char *host) {
+    return strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+}
+
+void tcp_announce(int fd) {
     struct sockaddr_storage address = { 0 };
     socklen_t size = sizeof address;
     char host[NI_MAXHOST], port[NI_MAXSERV];
@@ -26,6 +30,8 @@ static void log_address(int fd) {
         return;
     bool is_v6 = address.ss_family == AF_INET6;
     log_info("serving http://%s%s%s:%s/", is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
+    if (!is_loopback(host))
+        log_warning("HTTP is open beyond loopback, and has no TLS to protect the token");
 }
 
 static struct addrinfo *resolve(const char *address, struct kiln_error *err) {
@@ -48,6 +54,14 @@ static struct addrinfo *resolve(const char *address, struct kiln_error *err) {
     return NULL;
 }
 
+bool tcp_check(const char *address, struct kiln_error *err) {
+    struct addrinfo *found = resolve(address, err);
+    if (!found)
+        return false;
+    freeaddrinfo(found);
+    return true;
+}
+
 int tcp_listen(const char *address, struct kiln_error *err) {
     struct addrinfo *found = resolve(address, err);
     if (!found)
@@ -55,7 +69,7 @@ int tcp_listen(const char *address, struct kiln_error *err) {
     int fd = socket(found->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0), on = 1;
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0) {
-        log_address(fd);
+        tcp_announce(fd);
     } else {
         error_set_errno(err, "cannot serve HTTP on %s", address);
         if (fd >= 0)
@@ -137,15 +151,30 @@ bool unix_socket_claim(struct unix_socket *socket, const char *path, struct kiln
     return false;
 }
 
+void unix_socket_inherit(struct unix_socket *socket, int fd) {
+    *socket = (struct unix_socket){ .lock_fd = -1, .spare_fd = -1, .fd = fd, .is_inherited = true };
+    struct sockaddr_un address = { 0 };
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof address }) == 0)
+        memcpy(socket->path, address.sun_path, sizeof address.sun_path);
+}
+
+bool socket_group_find(const char *name, gid_t *group, struct kiln_error *err) {
+    const struct group *found = getgrnam(name);
+    *group = found ? found->gr_gid : (gid_t)-1;
+    return found || fail(err, KILN_E_USAGE, "'socket-group': there is no group named '%s'", name);
+}
+
 static bool admit_group(const char *path, const char *name, struct kiln_error *err) {
-    const struct group *group = getgrnam(name);
-    if (!group)
-        return fail(err, KILN_E_USAGE, "'socket-group': there is no group named '%s'", name);
-    return (chown(path, (uid_t)-1, group->gr_gid) == 0 && chmod(path, 0660) == 0) ||
+    gid_t group;
+    if (!socket_group_find(name, &group, err))
+        return false;
+    return (chown(path, (uid_t)-1, group) == 0 && chmod(path, 0660) == 0) ||
            fail_errno(err, "cannot give %s to the group %s", path, name);
 }
 
 bool unix_socket_listen(struct unix_socket *listener, const char *group, struct kiln_error *err) {
+    if (listener->is_inherited)
+        return true;
     struct sockaddr_un address;
     if (!socket_address(listener->path, &address, err))
         return false;
@@ -190,7 +219,8 @@ void unix_socket_close(struct unix_socket *socket) {
     if (socket->fd < 0)
         return;
     close_spare(socket);
-    unlink(socket->path);
+    if (!socket->is_inherited)
+        unlink(socket->path);
     close(socket->fd);
     socket->fd = -1;
 }

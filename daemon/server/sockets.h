@@ -3,18 +3,27 @@
 #define KILN_SERVER_SOCKETS_H
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "runtime/base/error.h"
 
 /* Takes HOST:PORT, [HOST]:PORT, or a port alone for loopback. Returns the descriptor, or -1. */
 int tcp_listen(const char *address, struct kiln_error *err);
+bool tcp_check(const char *address, struct kiln_error *err);
+void tcp_announce(int fd);
+
+bool socket_group_find(const char *name, gid_t *group, struct kiln_error *err);
 
 /* A socket's path, and the lock on PATH.lock that makes it this daemon's. */
 struct unix_socket {
     char path[PATH_MAX];
     int lock_fd, spare_fd;
     int fd; /* -1 unless it listens */
+    bool is_inherited;
 };
+
+/* Takes a socket that listens already. Its path and its mode stay its maker's. */
+void unix_socket_inherit(struct unix_socket *socket, int fd);
 
 /* Refuses a path that another process serves, and removes a stale socket. */
 bool unix_socket_claim(struct unix_socket *socket, const char *path, struct kiln_error *err);

@@ -9,11 +9,13 @@
 
 #include "daemon/client/stream.h"
 #include "daemon/filter/filter.h"
+#include "daemon/protocol/address.h"
 #include "daemon/server/describe.h"
 #include "daemon/server/feeds/readers.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/log.h"
 #include "daemon/server/metrics.h"
+#include "daemon/server/registry.h"
 #include "daemon/server/sockets.h"
 #include "runtime/base/util.h"
 
@@ -206,6 +208,51 @@ static bool read_settings(struct feed *feed, struct kiln_error *err) {
     feed->filter.raw = settings->format ? &feed->raw : NULL;
     feed->filter.to.quality = settings->quality;
     return read_params(feed, err);
+}
+
+static struct loaded *load_pipeline(struct feed *feed, struct kiln_error *err) {
+    int count = feed->settings->set.count;
+    struct kiln_setting *settings = ARENA_NEW(&feed->arena, struct kiln_setting, count + 1);
+    if (!settings) {
+        error_set(err, KILN_E_SYSTEM, "out of memory");
+        return NULL;
+    }
+    for (int i = 0; i < count; i++)
+        settings[i] = (struct kiln_setting){ feed->params[i].name, feed->params[i].value };
+    struct load_request request = { .spec = feed->settings->pipeline,
+                                    .settings = settings,
+                                    .setting_count = count,
+                                    .folder = feed->settings->folder };
+    return registry_load(feed->server->registry, &request, err);
+}
+
+static bool check_pipeline(struct feed *feed, const struct loaded *loaded, struct kiln_error *err) {
+    const struct kiln_pipeline_info *info = kiln_pipeline_info(loaded->pipeline);
+    const char *names[KILN_MAX_PORTS];
+    for (int i = 0; i < info->output_count; i++)
+        names[i] = info->outputs[i].name;
+    if (choose_result(info->name, info->input_count, names, info->output_count,
+                      feed->settings->result, err) < 0)
+        return false;
+    struct kiln_binding binding = { .inputs = feed->filter.raw };
+    char *listing =
+        kiln_explain(feed->server->engine, loaded->pipeline, &binding, KILN_LIST_SCHEDULE, err);
+    bool ok = listing != NULL;
+    free(listing);
+    return ok;
+}
+
+bool feed_check(struct server *server, const struct feed_settings *settings,
+                struct kiln_error *err) {
+    struct feed feed = { .server = server, .settings = settings };
+    struct sockaddr_un address;
+    struct loaded *loaded = NULL;
+    bool ok = read_settings(&feed, err) && socket_address(settings->input, &address, err) &&
+              socket_address(settings->output, &address, err) &&
+              (loaded = load_pipeline(&feed, err)) && check_pipeline(&feed, loaded, err);
+    loaded_release(loaded);
+    arena_release(&feed.arena);
+    return ok;
 }
 
 static bool open_feed(struct feed *feed, struct kiln_error *err) {

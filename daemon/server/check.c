@@ -1,0 +1,62 @@
+#include "daemon/server/check.h"
+
+#include <unistd.h>
+
+#include "daemon/protocol/address.h"
+#include "daemon/server/api/token.h"
+#include "daemon/server/feeds/feeds.h"
+#include "daemon/server/log.h"
+#include "daemon/server/registry.h"
+#include "daemon/server/sockets.h"
+#include "runtime/base/util.h"
+
+static bool check_socket(const struct settings *settings, struct kiln_error *err) {
+    struct sockaddr_un address;
+    return !settings->socket || socket_address(settings->socket, &address, err);
+}
+
+static bool check_group(const struct settings *settings, struct kiln_error *err) {
+    gid_t group;
+    return !settings->socket_group || socket_group_find(settings->socket_group, &group, err);
+}
+
+static bool check_http(const struct settings *settings, struct kiln_error *err) {
+    return !settings->http || tcp_check(settings->http, err);
+}
+
+static bool check_token(const struct settings *settings, struct kiln_error *err) {
+    struct bearer_token token;
+    return !settings->token_file || token_read(&token, settings->token_file, err);
+}
+
+static bool check_nats_files(const struct settings *settings, struct kiln_error *err) {
+    const char *paths[] = { settings->nats_credentials, settings->nats_ca,
+                            settings->nats_certificate, settings->nats_key };
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && access(paths[i], R_OK) != 0)
+            return fail_errno(err, "cannot read %s", paths[i]);
+    return true;
+}
+
+static bool (*const checks[])(const struct settings *settings, struct kiln_error *err) = {
+    check_socket, check_group, check_http, check_token, check_nats_files,
+};
+
+static bool start(struct server *server, struct kiln_error *err) {
+    const struct settings *settings = server->settings;
+    int problems = registry_broken_count(server->registry);
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        if (!checks[i](settings, err)) {
+            log_error("%s", err->text);
+            problems++;
+        }
+    for (int i = 0; i < settings->feed_count; i++)
+        if (!feed_check(server, &settings->feeds[i], err)) {
+            log_error("[feed %s]: %s", settings->feeds[i].name, err->text);
+            problems++;
+        }
+    return !problems || fail(err, KILN_E_SPEC, "the check found %d problem%s", problems,
+                             problems == 1 ? "" : "s");
+}
+
+const struct service check_service = { .start = start };
