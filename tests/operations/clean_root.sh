@@ -1,0 +1,118 @@
+#!/bin/sh
+# clean_root.sh [BARE_ROOT]
+# Tries both ways of installing on a bare Debian system: the .deb, and make install from a clone of
+# the last commit. It needs root, debootstrap and the network, and takes several minutes.
+# BARE_ROOT, a root that debootstrap made earlier, is copied and left as it is.
+set -eu
+
+# Inside a root, with the files in /given.
+
+rectify_through_the_service() {
+    install -d -o kiln -g kiln -m 700 /var/lib/kiln /var/cache/kiln
+    install -d -o kiln -g kiln /run/kiln
+    kilnd --check --config /etc/kiln/kilnd.conf
+    setpriv --reuid kiln --regid kiln --clear-groups \
+        kilnd --config /etc/kiln/kilnd.conf --http 127.0.0.1:0 &
+    daemon=$!
+    for _ in $(seq 100); do
+        ! kiln status >/dev/null 2>&1 || break
+        sleep 0.2
+    done
+    kiln run rectify /given/bent.png -o /tmp/straight.npy --set calibration=/given/camera.yaml \
+        --socket /run/kiln/kilnd.sock
+    cmp /tmp/straight.npy /given/straight.npy
+}
+
+# 225, spread over 9 pixels and then over 25.
+softens() {
+    test "$("$@" | tr '\n' ' ')" = 'radius 1: 25 radius 2: 9 '
+}
+
+# builds_the_example PREFIX
+builds_the_example() {
+    # shellcheck disable=SC2046
+    cc "$1/share/doc/kiln/examples/soften.c" $(pkg-config --cflags --libs kiln-client) -o /tmp/soften
+    softens /tmp/soften
+}
+
+# runs_the_python_example PREFIX REQUIREMENT
+runs_the_python_example() {
+    python3 -m venv --clear /tmp/venv
+    /tmp/venv/bin/pip install -q "$2"
+    softens /tmp/venv/bin/python "$1/share/doc/kiln/examples/soften.py"
+}
+
+apt_install() {
+    apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+try_deb() {
+    apt_install /given/kiln_*.deb
+    rectify_through_the_service
+    apt_install gcc libc6-dev pkgconf python3-venv python3-numpy
+    builds_the_example /usr
+    softens python3 /usr/share/doc/kiln/examples/soften.py
+    runs_the_python_example /usr /given/kiln-*.whl
+    kill $daemon
+    wait $daemon
+    dpkg --purge kiln
+    test -z "$(find /etc /usr /var/lib /var/cache -name '*kiln*')"
+}
+
+try_clone() {
+    apt_install git make pkgconf python3-venv
+    git clone -q file:///given/kiln.git /tmp/kiln
+    /tmp/kiln/config/packages.sh install build >/dev/null
+    make -s -C /tmp/kiln install >/dev/null
+    rm -rf /tmp/kiln
+    useradd --system --user-group kiln
+    rectify_through_the_service
+    builds_the_example /usr/local
+    runs_the_python_example /usr/local 'git+file:///given/kiln.git#subdirectory=daemon/client/python'
+    kill $daemon
+    wait $daemon
+}
+
+if [ "${1-}" = --inside ]; then
+    mount -t proc proc /proc
+    set -x
+    apt-get update -qq
+    "try_$2"
+    exit
+fi
+
+# Outside.
+
+bare=${1:+$(realpath "$1")}
+cd "$(dirname "$0")/../.."
+work=$(mktemp -d -p /var/tmp)
+trap 'rm -rf --one-file-system "$work"' EXIT
+if [ -z "$bare" ]; then
+    bare=$work/bare
+    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' "Release: $release" | head -1)
+    debootstrap --variant=minbase "$release" "$bare" "$mirror" >/dev/null
+fi
+
+given=$work/given
+mkdir "$given"
+make -s deb wheel
+cp build/kiln_*.deb build/kiln-*.whl daemon/demo/camera.yaml tests/operations/clean_root.sh "$given"
+git clone -q --bare . "$given/kiln.git"
+build/kiln run daemon/demo/chessboard.kiln -o "$given/bent.png"
+build/kiln run rectify "$given/bent.png" -o "$given/straight.npy" --interpret \
+    --set calibration=daemon/demo/camera.yaml
+# So that pip trusts the index that this system trusts.
+cp /etc/ssl/certs/ca-certificates.crt "$given"
+
+# In namespaces of its own, so that its mounts and its processes end with it.
+for way in deb clone; do
+    cp -a "$bare" "$work/$way"
+    cp -a "$given" "$work/$way/given"
+    cp /etc/hosts /etc/resolv.conf "$work/$way/etc"
+    unshare --mount --pid --fork chroot "$work/$way" env -i HOME=/root LC_ALL=C.UTF-8 \
+        PATH=/usr/local/bin:/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive \
+        PIP_CERT=/given/ca-certificates.crt sh /given/clean_root.sh --inside $way
+    echo "The $way works in a clean root."
+done

@@ -1,0 +1,18 @@
+# make test-operations tests packaging, the units, the alert rules and the status page. It is apart
+# from `make test` because it needs Chromium, Prometheus and systemd's tools.
+PROMETHEUS := build/prometheus
+
+# Unpacked, since installing it would start a service. Newer releases have promtool apart.
+$(PROMETHEUS)/usr/bin/prometheus:
+	@rm -rf $(PROMETHEUS) && mkdir -p $(PROMETHEUS)
+	@cd $(PROMETHEUS) && apt-get download -qq -o APT::Sandbox::User=root prometheus \
+		$$(apt-cache pkgnames promtool) && \
+		for package in *.deb; do dpkg-deb -x $$package . && rm $$package; done
+
+.PHONY: test-operations
+
+test-operations:
+	@config/packages.sh install build test deb wheel operations
+	@$(MAKE) --no-print-directory -j$(JOBS) programs $(PROMETHEUS)/usr/bin/prometheus
+	KILN_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e:daemon/client/python $(PYTHON) -m pytest \
+		-q -rs -n $(JOBS) --dist loadfile tests/operations $(PYTEST_FLAGS)
