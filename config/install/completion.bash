@@ -39,7 +39,7 @@ _kiln() {
         _kiln_offer "$word" < <(grep -oE '^  (-[-a-z]+, )*--[a-z-]+' <<<"$help" |
             grep -oE -- '--[a-z-]+')
     elif ((COMP_CWORD == 2)) && [[ $help == "Usage: kiln ${command[*]} PIPELINE"* ]]; then
-        _kiln_offer "$word" < <("$program" list | sed -n '2,/^$/s/^  \([^ ]*\).*/\1/p')
+        _kiln_offer "$word" < <("$program" list | sed -n '2,/^$/s/^  \([^ (]\+\).*/\1/p')
         _kiln_offer_files -o plusdirs -f -X '!*.kiln' -- "$word"
     else
         _kiln_offer_files -f -- "${word#=}"
