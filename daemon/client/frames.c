@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "daemon/client/stream.h"
+#include "daemon/protocol/mapping.h"
 #include "runtime/base/util.h"
 #include "runtime/frame/frame.h"
+
+enum { POPULATE_WRITE = 23, COLLAPSE = 25 }; /* MADV_*, which older headers lack */
 
 bool kiln_client_shape(const char *format, int width, int height, struct kiln_shape *shape,
                        struct kiln_error *err) {
@@ -42,11 +45,13 @@ void *kiln_stream_buffer_new(struct kiln_stream *stream, size_t size, struct kil
                   WIRE_MAX_BUFFERS);
         return NULL;
     }
+    if (size >= HUGE_PAGE_BYTES / 2 && -size % HUGE_PAGE_BYTES <= size / 4)
+        size += -size % HUGE_PAGE_BYTES;
     struct mapping mapping = { .id = ++stream->last_id, .data = MAP_FAILED, .size = size };
     int fd = memfd_create("kiln-frames", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        mapping.data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        mapping.data = map_shared(fd, size);
     bool ok = mapping.data != MAP_FAILED ? share(stream, fd, &mapping, err)
                                          : fail_errno(err, "cannot create a shared buffer");
     if (fd >= 0)
@@ -56,9 +61,10 @@ void *kiln_stream_buffer_new(struct kiln_stream *stream, size_t size, struct kil
             munmap(mapping.data, size);
         return NULL;
     }
-#ifdef MADV_POPULATE_WRITE
-    madvise(mapping.data, size, MADV_POPULATE_WRITE); /* so that the first frame does not pay */
-#endif
+    /* So that the first frame does not pay for the pages, and they are huge if Linux can. */
+    madvise(mapping.data, size, POPULATE_WRITE);
+    if (size >= HUGE_PAGE_BYTES)
+        madvise(mapping.data, size, COLLAPSE);
     stream->mappings[stream->mapping_count++] = mapping;
     return mapping.data;
 }

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "runtime/base/util.h"
+#include "daemon/protocol/mapping.h"
 
 /* Memory that shrinks under a mapping, or huge pages that run out, would mean SIGBUS. */
 static bool check_memfd(int fd, uint64_t size, struct kiln_error *err) {
@@ -34,7 +34,7 @@ static bool check_memfd(int fd, uint64_t size, struct kiln_error *err) {
 }
 
 static bool map_buffer(struct shared_buffer *buffer, int fd, struct kiln_error *err) {
-    buffer->data = mmap(NULL, buffer->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    buffer->data = map_shared(fd, buffer->size);
     buffer->is_writable = buffer->data != MAP_FAILED;
     if (!buffer->is_writable) /* older kernels refuse MAP_SHARED under a write seal */
         buffer->data = mmap(NULL, buffer->size, PROT_READ, MAP_PRIVATE, fd, 0);

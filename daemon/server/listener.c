@@ -24,9 +24,10 @@ struct listener {
     uint64_t last_id, refused;
 };
 
-#define FOR_EACH_CONNECTION(listener, each)                                                        \
-    for (struct connection *each = TAILQ_FIRST(&(listener)->connections), *next_;                  \
-         (each) && (next_ = TAILQ_NEXT(each, link), true); (each) = next_)
+/* Declares `connection`, which the body may close. */
+#define FOR_EACH_CONNECTION(listener)                                                              \
+    for (struct connection *connection = TAILQ_FIRST(&(listener)->connections), *next_;            \
+         connection && (next_ = TAILQ_NEXT(connection, link), true); connection = next_)
 
 static struct connection *add(struct listener *listener, int fd) {
     struct connection *connection = connection_new(listener->server, fd);
@@ -61,15 +62,15 @@ int listener_connect_feed(struct listener *listener, const struct feed_settings 
     return ends[1];
 }
 
-bool listener_admit_stream(struct listener *listener, const struct connection *connection,
-                           uint64_t *id, struct kiln_error *err) {
+bool listener_admit_stream(struct listener *listener, const struct connection *asker, uint64_t *id,
+                           struct kiln_error *err) {
     int streams = 0, limit = listener->server->settings->max_clients;
-    FOR_EACH_CONNECTION(listener, other) {
-        streams +=
-            !other->feed && other->stream && (other->in_call || stream_is_open(other->stream));
+    FOR_EACH_CONNECTION(listener) {
+        streams += !connection->feed && connection->stream &&
+                   (connection->in_call || stream_is_open(connection->stream));
     }
     *id = ++listener->last_id;
-    if (connection->feed || streams < limit)
+    if (asker->feed || streams < limit)
         return true;
     listener->refused++;
     return fail(err, KILN_E_BUSY,
@@ -78,7 +79,7 @@ bool listener_admit_stream(struct listener *listener, const struct connection *c
 
 static bool make_way(struct listener *listener) {
     int64_t idle_since = monotonic_ns() - IDLE_SECONDS * INT64_C(1000000000);
-    FOR_EACH_CONNECTION(listener, connection) {
+    FOR_EACH_CONNECTION(listener) {
         if (connection->feed || connection->in_call || stream_is_open(connection->stream) ||
             connection->active_ns > idle_since)
             continue;
@@ -123,7 +124,7 @@ static void on_clients(uv_poll_t *poll, int status, int events) {
 
 struct listener_status listener_status(struct listener *listener) {
     struct listener_status status = { .refused = listener->refused };
-    FOR_EACH_CONNECTION(listener, connection) {
+    FOR_EACH_CONNECTION(listener) {
         if (!stream_is_open(connection->stream))
             continue;
         status.streams++;
@@ -134,7 +135,7 @@ struct listener_status listener_status(struct listener *listener) {
 
 json_t *listener_describe_streams(struct listener *listener) {
     json_t *list = json_array();
-    FOR_EACH_CONNECTION(listener, connection) {
+    FOR_EACH_CONNECTION(listener) {
         if (stream_is_open(connection->stream))
             json_array_append_new(list, stream_describe(connection->stream));
     }
@@ -162,7 +163,7 @@ static bool claim(struct server *server, struct kiln_error *err) {
 }
 
 static void close_connections(struct server *server) {
-    FOR_EACH_CONNECTION(server->listener, connection) {
+    FOR_EACH_CONNECTION(server->listener) {
         connection_close(connection);
     }
 }
@@ -188,7 +189,7 @@ static bool start(struct server *server, struct kiln_error *err) {
 }
 
 static void reload(struct server *server) {
-    FOR_EACH_CONNECTION(server->listener, connection) {
+    FOR_EACH_CONNECTION(server->listener) {
         if (stream_is_open(connection->stream))
             stream_reload(connection->stream);
     }
@@ -205,14 +206,14 @@ static void stop(struct server *server) {
 /* A feed ends its own connection, when its last frame is through. */
 static void drain(struct server *server) {
     stop(server);
-    FOR_EACH_CONNECTION(server->listener, connection) {
+    FOR_EACH_CONNECTION(server->listener) {
         if (!connection->feed)
             connection_drain(connection);
     }
 }
 
 static bool is_idle(struct server *server) {
-    FOR_EACH_CONNECTION(server->listener, connection) {
+    FOR_EACH_CONNECTION(server->listener) {
         if (!connection->feed)
             return false;
     }

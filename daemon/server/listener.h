@@ -16,8 +16,8 @@ int listener_connect_feed(struct listener *listener, const struct feed_settings 
 void listener_remove(struct listener *listener, struct connection *connection);
 
 /* Gives a new stream its id, or says that the daemon is busy. */
-bool listener_admit_stream(struct listener *listener, const struct connection *connection,
-                           uint64_t *id, struct kiln_error *err);
+bool listener_admit_stream(struct listener *listener, const struct connection *asker, uint64_t *id,
+                           struct kiln_error *err);
 
 struct listener_status {
     int streams, broken_streams;

@@ -13,8 +13,21 @@ from functools import partial
 import libkiln
 import numpy as np
 import workloads
-from harness import FOLDER, ROOT, Array, BenchError, Figure, Options, Row, Timing, Way
-from harness import check, enter, qualify, race
+from harness import (
+    FOLDER,
+    ROOT,
+    Array,
+    BenchError,
+    Figure,
+    Options,
+    Row,
+    Timing,
+    Way,
+    check,
+    enter,
+    qualify,
+    race,
+)
 from libkiln import FILES, Frame, Run
 from pictures import Lens, blank, frame, photo
 
@@ -56,7 +69,9 @@ class Stream:
 
     def way(self, how: str, source: Array, out: Array) -> Way:
         frames = c.byref(frame_of(source)), c.byref(frame_of(out))
-        return Way(how, lambda: partial(call, "kiln_stream_process", c.c_bool, self.handle, *frames))
+        return Way(
+            how, lambda: partial(call, "kiln_stream_process", c.c_bool, self.handle, *frames)
+        )
 
     def close(self) -> None:
         client.kiln_stream_close(self.handle)
@@ -98,7 +113,9 @@ def overhead(options: Options) -> Iterator[Row]:
                 [
                     work.kiln(options, threads, "In the process"),
                     qualify("Daemon", sharing, shared_out, want, tolerance),
-                    qualify("Daemon", stream.way("inline", source, work.out), work.out, want, tolerance),
+                    qualify(
+                        "Daemon", stream.way("inline", source, work.out), work.out, want, tolerance
+                    ),
                     qualify("Echo", echo(stack, source, echoed), echoed, source, 0),
                 ]
             )
@@ -106,13 +123,17 @@ def overhead(options: Options) -> Iterator[Row]:
             timing.peak_mib = None  # the daemon's memory is not this process's
         added = Figure("Added", shared.min_ms - local.min_ms, 0.15, at_most=True, unit="ms")
         yield Row("rectify RGB, shared", threads, [local, shared], [added])
-        ratio = Figure("Added / echo", (inline.min_ms - local.min_ms) / bare.min_ms, 1.3, at_most=True)
+        ratio = Figure(
+            "Added / echo", (inline.min_ms - local.min_ms) / bare.min_ms, 1.3, at_most=True
+        )
         yield Row("rectify RGB, inline", threads, [local, inline, bare], [ratio])
 
 
 def back_to_back(run: Run, sources: list[Array]) -> Way:
     outs = [blank(source.shape) for source in sources]
-    pairs = [(c.byref(frame_of(s)), c.byref(frame_of(o))) for s, o in zip(sources, outs, strict=True)]
+    pairs = [
+        (c.byref(frame_of(s)), c.byref(frame_of(o))) for s, o in zip(sources, outs, strict=True)
+    ]
 
     def run_all() -> list[Array]:
         for pair in pairs:
@@ -126,17 +147,23 @@ def tick_together(streams: list[Stream], sources: list[Array], outs: list[Array]
     handles = (c.c_void_p * CAMERAS)(*(stream.handle for stream in streams))
     frames = [(Frame * CAMERAS)(*map(frame_of, arrays)) for arrays in (sources, outs)]
     latencies = (c.c_double * (CAMERAS * TICKS))()
-    return latencies[: call("run_cameras", c.c_int, handles, *frames, CAMERAS, TICKS, RATE, latencies)]
+    return latencies[
+        : call("run_cameras", c.c_int, handles, *frames, CAMERAS, TICKS, RATE, latencies)
+    ]
 
 
 def cameras(options: Options) -> Iterator[Row]:
     """The cameras keep only their newest frame, so falling behind shows as drops."""
     work, threads = workloads.rectify(photo(3)), max(options.threads)
     run = Run(work.spec, work.inputs, work.out, threads, options.cpu)
-    local = enter("In the process", back_to_back(run, [frame(work.inputs[0]) for _ in range(CAMERAS)]))
+    local = enter(
+        "In the process", back_to_back(run, [frame(work.inputs[0]) for _ in range(CAMERAS)])
+    )
     with contextlib.ExitStack() as stack:
         daemon = serve(stack, work.spec, threads, options)
-        streams = [stack.enter_context(contextlib.closing(Stream(daemon, NEWEST))) for _ in range(CAMERAS)]
+        streams = [
+            stack.enter_context(contextlib.closing(Stream(daemon, NEWEST))) for _ in range(CAMERAS)
+        ]
         sources, outs = ([stream.shared(work.inputs[0]) for stream in streams] for _ in range(2))
         for stream, source, out in zip(streams, sources, outs, strict=True):
             stream.way("", source, out).prepare()()

@@ -33,7 +33,9 @@ def daemon(server):
 
 
 def test_the_c_library(server, tmp_path):
-    done = subprocess.run([BUILD / "tests/client", server.socket, tmp_path], timeout=300, check=False)
+    done = subprocess.run(
+        [BUILD / "tests/client", server.socket, tmp_path], timeout=300, check=False
+    )
     assert done.returncode == 0
 
 
@@ -121,7 +123,8 @@ def test_named_formats(daemon):
 
 
 def test_several_inputs_and_chosen_outputs(daemon):
-    spec = "input f\ninput g\noutput low(x, y) = min(f(x, y), g(x, y))\noutput n(x, y) = f(x, y) - g(x, y)\n"
+    spec = "input f\ninput g\noutput low(x, y) = min(f(x, y), g(x, y))\n"
+    spec += "output n(x, y) = f(x, y) - g(x, y)\n"
     f, g = noise((3, 5)), noise((3, 5), seed=2)
     with daemon.open(text=spec) as stream:
         low, difference = stream.process(f, g)
@@ -233,7 +236,9 @@ def test_errors_are_clear_exceptions(daemon, tmp_path):
 
 
 def test_live_parameters_change_together_or_not_at_all(daemon):
-    spec = "param a = 1 in 0..9\nparam b = 1 in 0..9\ninput f\noutput o(x, y) = f(x, y) + 10 * a + b\n"
+    spec = (
+        "param a = 1 in 0..9\nparam b = 1 in 0..9\ninput f\noutput o(x, y) = f(x, y) + 10 * a + b\n"
+    )
     with daemon.open(text=spec) as stream:
         assert stream.process(np.zeros((1, 1), np.uint8)) == 11
         assert stream.info.params["a"] == kiln.Param("a", "int", "1", (0, 9), live=True)

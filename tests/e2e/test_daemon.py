@@ -119,7 +119,9 @@ def test_status_lists_pipelines_and_streams_as_text(start_daemon):
     assert "is kilnd running?" in kiln("status", "--socket", daemon.folder / "x", status=1).stderr
 
 
-SLOW = "input f\noutput o(x, y) = u8(sum(i in -8..8, j in -8..8: f(x + i, y + j) * (i ^ j)) % 256)\n"
+SLOW = (
+    "input f\noutput o(x, y) = u8(sum(i in -8..8, j in -8..8: f(x + i, y + j) * (i ^ j)) % 256)\n"
+)
 
 
 def test_health_answers_when_everything_is_full_and_more_work_is_busy(start_daemon):
@@ -147,7 +149,10 @@ def test_health_answers_when_everything_is_full_and_more_work_is_busy(start_daem
 def test_streams_take_fair_turns(start_daemon):
     daemon = start_daemon("--interpret", specs={"slow": SLOW})
     frame = request(plane(40, 40), bytes(1600))
-    with Client(daemon, "slow", field(wire.IN_FLIGHT, 16)) as greedy, Client(daemon, "slow") as modest:
+    with (
+        Client(daemon, "slow", field(wire.IN_FLIGHT, 16)) as greedy,
+        Client(daemon, "slow") as modest,
+    ):
         for client in (greedy, modest):
             client.send(frame)
             client.result()
@@ -185,7 +190,10 @@ def test_streams_share_a_plan(start_daemon):
         for client in (one, two):
             client.run(plane(1, 1), b"\0")
         assert daemon.status()["memory"]["plans"] == 1
-        assert one.call(wire.UPDATE, field(wire.PARAM, "step") + field(wire.VALUE, "9"))[0] == wire.STREAM
+        assert (
+            one.call(wire.UPDATE, field(wire.PARAM, "step") + field(wire.VALUE, "9"))[0]
+            == wire.STREAM
+        )
         assert [client.run(plane(1, 1), b"\0").pixels for client in (one, two)] == [b"\x09", b"\1"]
 
 

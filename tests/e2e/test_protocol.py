@@ -38,7 +38,11 @@ def client(daemon):
 def test_strides_give_one_result_and_a_short_buffer_is_an_error(client, stride):
     pixels = bytes(range(5)).ljust(stride, b"\xff") + bytes(range(5, 10))
     result = client.run(plane(5, 2, stride), pixels, sequence=2**64 - 1, timestamp=-5)
-    assert (result.sequence, result.timestamp, result.pixels) == (2**64 - 1, -5, bytes(range(1, 11)))
+    assert (result.sequence, result.timestamp, result.pixels) == (
+        2**64 - 1,
+        -5,
+        bytes(range(1, 11)),
+    )
     short = client.run(plane(5, 2, stride), pixels[:-1])
     assert short.code == wire.E_FRAME
     assert "too short" in short.text
@@ -146,11 +150,15 @@ def test_the_first_message_must_be_hello_and_a_later_version_meets_this_one(daem
         assert b"must be HELLO" in peer.recv(4096)
     with Client(daemon) as client:
         assert client.call(wire.HELLO, b"KILN\7\0\0\0more") == (wire.HELLO, b"KILN\1\0\0\0")
-        assert client.call(wire.OPEN, field(999, b"new") + field(wire.NAME, "add"))[0] == wire.STREAM
+        assert (
+            client.call(wire.OPEN, field(999, b"new") + field(wire.NAME, "add"))[0] == wire.STREAM
+        )
 
 
 def test_damaged_conversations_leave_it_serving(daemon):
-    binding = field(wire.SHAPE, plane(4, 4)[:16]) + field(wire.PARAM, "step") + field(wire.VALUE, "2")
+    binding = (
+        field(wire.SHAPE, plane(4, 4)[:16]) + field(wire.PARAM, "step") + field(wire.VALUE, "2")
+    )
     sound = request(plane(4, 4), bytes(16)) + message(wire.UPDATE, binding) + message(wire.NEXT)
     rng = random.Random(1)
     for _ in range(150):

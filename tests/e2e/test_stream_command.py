@@ -65,7 +65,9 @@ def test_raw_frames_and_a_chosen_output(stream):
     spec = "input f\noutput same = f\noutput half(x, y) = u16(f(x, y) // 2)\n"
     flags = "--format", "gray16", "--size", "5x3"
     assert stream(spec, frames.tobytes(), *flags).stdout == frames.tobytes()
-    assert stream(spec, frames.tobytes(), *flags, "--result", "half").stdout == (frames // 2).tobytes()
+    assert (
+        stream(spec, frames.tobytes(), *flags, "--result", "half").stdout == (frames // 2).tobytes()
+    )
     assert b"did you mean 'half'" in stream(spec, b"", "--result", "hlaf", status=2).stderr
     assert b"both --format and --size" in stream(spec, b"", *flags[:2], status=2).stderr
 

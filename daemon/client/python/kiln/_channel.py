@@ -55,7 +55,10 @@ class Channel:
         self.results: deque[Message] = deque()
         self._answers: deque[Message] = deque()
         try:
-            if self.call(Type.HELLO, wire.GREETING, timeout=_GREETING_SECONDS).body != wire.GREETING:
+            if (
+                self.call(Type.HELLO, wire.GREETING, timeout=_GREETING_SECONDS).body
+                != wire.GREETING
+            ):
                 raise ProtocolError("the daemon speaks another version of the protocol")
         except BaseException:
             self.close()
@@ -162,7 +165,9 @@ class Channel:
         while views:
             self.check()
             try:
-                sent = self._socket.sendmsg(views, [] if fd is None else rights, socket.MSG_NOSIGNAL)
+                sent = self._socket.sendmsg(
+                    views, [] if fd is None else rights, socket.MSG_NOSIGNAL
+                )
             except BlockingIOError:
                 self.read_available()  # the daemon may be waiting for us to read
                 self._poll(select.POLLOUT, 0.05)

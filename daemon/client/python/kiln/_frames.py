@@ -94,12 +94,16 @@ def as_samples(frame: object) -> Array:
 def shape_of(pixels: Array, format_: bytes | None) -> Shape:
     """With no format, one channel is gray, three are RGB, and others have no colour model."""
     if pixels.ndim not in (2, 3) or pixels.size == 0:
-        raise FrameError(f"a frame is (height, width) or (height, width, channels), not {pixels.shape}")
+        raise FrameError(
+            f"a frame is (height, width) or (height, width, channels), not {pixels.shape}"
+        )
     height, width = pixels.shape[:2]
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     if format_ is None:
         if channels > _MAX_CHANNELS:
-            raise FrameError(f"a frame has up to {_MAX_CHANNELS} channels, on its last axis: {pixels.shape}")
+            raise FrameError(
+                f"a frame has up to {_MAX_CHANNELS} channels, on its last axis: {pixels.shape}"
+            )
         model = {1: _GRAY, 3: _RGB}.get(channels, 0)
         format_ = bytes([0, _SAMPLES.index(pixels.dtype), channels, model, 0, 0, 0, 0])
     shape = Shape(format_, width, height)

@@ -177,7 +177,7 @@ class Stream:
             with self._room:
                 if not self._room.wait_for(self._has_room, timeout):
                     raise BusyError(
-                        f"busy: all {len(self._pending)} requests are in flight; receive a result first"
+                        f"busy: {len(self._pending)} requests are in flight; receive a result first"
                     )
             sequence = next(self._sequences) if sequence is None else sequence
             self._send(self._bind(inputs), self._places(out), sequence, timestamp)
@@ -209,7 +209,9 @@ class Stream:
 
     def _bind(self, inputs: Sequence[npt.ArrayLike]) -> list[Array]:
         if len(inputs) != len(self._formats):
-            raise FrameError(f"{self.info.name} takes {len(self._formats)} inputs, not {len(inputs)}")
+            raise FrameError(
+                f"{self.info.name} takes {len(self._formats)} inputs, not {len(inputs)}"
+            )
         arrays = [frames.as_samples(frame) for frame in inputs]
         shapes = list(map(frames.shape_of, arrays, self._formats))
         if shapes != self._shapes or self._is_outdated or not self._source.output_shapes:
@@ -305,7 +307,8 @@ class Stream:
             return pixels
         if not frames.holds(out, shape):
             raise FrameError(
-                f"output {index} is {pixels.dtype} {pixels.shape}, and out is {out.dtype} {out.shape}"
+                f"output {index} is {pixels.dtype} {pixels.shape}, "
+                f"and out is {out.dtype} {out.shape}"
             )
         np.copyto(out, pixels.reshape(out.shape))
         return out
