@@ -47,11 +47,19 @@ bool shape_equal(const struct kiln_shape *a, const struct kiln_shape *b) {
 }
 
 /* The names are the definition: a format means something if its name leads back to it. */
+/* Going by the name takes microseconds, and each frame is checked several times on its way. */
 static bool format_is_valid(struct kiln_format format) {
+    static _Atomic uint64_t known[61];
+    uint64_t bits;
+    memcpy(&bits, &format, sizeof bits);
+    if (bits && known[bits % COUNT_OF(known)] == bits)
+        return true;
     struct kiln_format parsed;
     struct kiln_error ignored;
-    return format_parse(format_name(format).text, &parsed, &ignored) &&
-           format_equal(parsed, format);
+    if (!format_parse(format_name(format).text, &parsed, &ignored) || !format_equal(parsed, format))
+        return false;
+    known[bits % COUNT_OF(known)] = bits;
+    return true;
 }
 
 bool shape_check(const struct kiln_shape *shape, struct kiln_error *err) {
