@@ -3,7 +3,7 @@
  *   full      writes to outputs fail with ENOSPC
  *   journal   so do writes to the journal
  *   hold      reading an input that ends in "HOLD" waits, and creates "held"
- *   crash     reading an input that ends in "CRASH" aborts
+ *   crash     reading an input that ends in "CRASH" aborts; until then, "hold" holds it too
  *   kill      the same, with SIGKILL
  *   trace     receives a line for each write, sync and rename */
 #include <dlfcn.h>
@@ -30,6 +30,10 @@ static int open_switch(const char *name, int flags) {
 static bool is_on(const char *name) {
     int fd = open_switch(name, O_RDONLY);
     return fd >= 0 && close(fd) == 0;
+}
+
+static bool is_deadly(void) {
+    return is_on("crash") || is_on("kill");
 }
 
 struct path {
@@ -75,7 +79,10 @@ ssize_t read(int fd, void *data, size_t size) {
         close(open_switch("held", O_WRONLY | O_CREAT));
     while (ends_with(data, got, "HOLD") && is_on("hold"))
         usleep(2000);
-    if (ends_with(data, got, "CRASH") && (is_on("crash") || is_on("kill"))) {
+    bool is_poison = ends_with(data, got, "CRASH");
+    while (is_poison && is_on("hold") && !is_deadly())
+        usleep(2000);
+    if (is_poison && is_deadly()) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
         raise(is_on("kill") ? SIGKILL : SIGABRT);
     }

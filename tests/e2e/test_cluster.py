@@ -97,12 +97,13 @@ def test_a_job_survives_a_worker_the_server_and_its_daemon(start_server, join):
     job_id = home.submit("../spec.kiln", "in", "-o", "out")
     for site in (home, doomed, other):
         site.wait_until_held()
+    wait_until(lambda: server.stored("work") > 70)
 
     doomed.daemon.kill()
     server.kill()
     wait_until(lambda: not status(home)["nats_connected"])
-    server.start()
     home.daemon.kill()
+    server.start()
     release(other)
     wait_until(lambda: status(other)["files_done"] > 100)
 
@@ -112,7 +113,7 @@ def test_a_job_survives_a_worker_the_server_and_its_daemon(start_server, join):
     assert counts(job) == ("failed", 151, 150, 1)
     assert "is not a JPEG" in job["failures"][0]["reason"]
     assert_inverted(home.root / "out", inputs)
-    assert status(home)["files_done"] < 75
+    assert status(home)["files_done"] < 140  # what was done in its absence is not done again
 
 
 def test_the_files_of_a_dead_worker_go_to_another(start_server, join):

@@ -134,8 +134,9 @@ def test_only_the_file_that_kills_the_daemon_is_blamed(site, fault, death, death
     inputs["0/0.png"] = picture(site.root / "in/0/0.png", tail=b"HOLD")
     poison = picture(site.root / "in/1/poison.png", tail=b"CRASH")
     site.switch("hold")
-    site.switch(fault)
     job_id = site.submit()
+    site.wait_until_held()
+    site.switch(fault)
     assert site.daemon.process.wait(120) == -death
     site.switch("hold", on=False)
     for _ in range(deaths - 1):

@@ -19,7 +19,7 @@ enum {
     /* A memory watchdog in user space looks like any `kill -9`, and must not loop for ever. */
     DEATHS_TO_FAIL = 10,
     NOTES_VERSION = 1,
-    LOCK_TRIES = 100, /* a daemon that was just killed takes a moment to let go */
+    LOCK_TRIES = 50, /* a daemon that was just killed takes a moment to let go */
     LOCK_PAUSE_US = 20000,
 };
 

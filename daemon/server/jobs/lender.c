@@ -165,9 +165,9 @@ static struct job *pick_files(struct lender *lender, int slot, struct task_list 
     struct jobs *jobs = lender->jobs;
     pthread_mutex_lock(&jobs->lock);
     struct job *job = offered_job(lender, slot);
-    int64_t limit = job ? clamp_int(job->record.total / LOANS_PER_JOB, 1, LOAN_FILES) : 0;
-    for (int64_t bytes = 0;
-         files->count < limit && bytes < LOAN_BYTES && has_spare_files(jobs, job);) {
+    int64_t limit = job ? clamp_int(job->record.total / LOANS_PER_JOB, 1, LOAN_FILES) : 0,
+            bytes = 0;
+    while (job && has_spare_files(jobs, job) && files->count < limit && bytes < LOAN_BYTES) {
         struct task *task = task_list_pop(&job->ready);
         bytes += task->size;
         task_list_push(files, task);
