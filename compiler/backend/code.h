@@ -27,7 +27,7 @@ struct code *code_find(struct code_list *list, const struct buffer *request);
 struct code *code_load(struct code_list *list, const struct buffer *request,
                        const struct buffer *reply, struct kiln_error *err);
 
-void code_release(struct code_list *list, struct code *code);
+void code_release(struct code_list *list, struct code *released);
 void code_list_free(struct code_list *list);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/frame/format.h"
+#include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
 enum { MOST_NODES = 20000, HEAVY_NODES = 48, LOOKUP_LANES = 32, MOST_LANES = 64 };
@@ -130,6 +131,8 @@ static void lower_read(struct lowerer *l, const struct expr *e, struct request_n
         node->args[0] = lower_expr(l, e->args[0]);
         node->args[1] = lower_expr(l, e->args[1]);
         node->slot = add_whole_tap(l, e->image, NULL);
+        int64_t pixels = (int64_t)e->image->width * e->image->height;
+        node->is_small = pixels * node->channels * node->stored.bits / 8 < PLANE_SMALL_BYTES;
         return;
     }
     node->args[0] = lower_var_terms(l, &access.x);
@@ -268,8 +271,9 @@ static int choose_lanes(const struct lowered *out, enum level level) {
     if (wide_nodes > 4 * HEAVY_NODES)
         return register_bits / 32;
     int registers = wide_nodes > HEAVY_NODES ? 2 : 4;
-    /* Two registers at least, so that one's latency hides behind the other's work. */
-    int lanes = MAX(register_bits / narrowest, 2 * register_bits / MAX(widest, 16));
+    /* Several registers, so that one's latency hides behind the others' work. */
+    int lanes =
+        MAX(register_bits / narrowest, (widest > 16 ? 4 : 2) * register_bits / MAX(widest, 16));
     return MIN(MIN(lanes, MOST_LANES), registers * register_bits / MIN(widest, 32));
 }
 

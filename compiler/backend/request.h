@@ -81,7 +81,7 @@ struct request_node {
      * rows[slot + args[1]], where i counts from the kernel's first pixel. */
     struct lane_type stored;
     int32_t slot, channels, scale, divisor, offset;
-    int32_t reserved;
+    int32_t is_small; /* a gather's image is within reach of 32-bit offsets */
 };
 
 /* A pixel's channels are consecutive stores. */

@@ -20,12 +20,16 @@ static value gather(const struct emit *e, struct lane_type type, value base, val
     if (!lanes_of(offsets))
         return invariant(
             e, load(e, sample, advance(e, base, resize(e, offsets, 64, false), step_bytes)));
+    /* Loading an offset from the stack costs less than taking it out of a register. */
+    int bits = bits_of(offsets);
+    value spilled = stack_bytes(e, lanes_of(offsets) * bits / 8);
+    store(e, offsets, spilled);
     value result = LLVMGetPoison(stored_type(e, type, lanes_of(offsets)));
     for (int i = 0; i < lanes_of(offsets); i++) {
-        value lane = index_constant(e, i);
-        value offset = resize(e, LLVMBuildExtractElement(e->builder, offsets, lane, ""), 64, false);
-        value loaded = load(e, sample, advance(e, base, offset, step_bytes));
-        result = LLVMBuildInsertElement(e->builder, result, loaded, lane, "");
+        value offset = load(e, int_type(e, bits, 0), advance_by(e, spilled, (int64_t)i * bits / 8));
+        LLVMSetVolatile(offset, true);
+        value loaded = load(e, sample, advance(e, base, resize(e, offset, 64, false), step_bytes));
+        result = LLVMBuildInsertElement(e->builder, result, loaded, index_constant(e, i), "");
     }
     return result;
 }
@@ -65,13 +69,17 @@ static value read_anywhere(struct formula *f, const struct request_node *node) {
         value size = row_number(e, node->slot + WHOLE_WIDTH + axis);
         at[axis] = clamped_index(f, node->args[axis], binary_by(e, LLVMSub, size, 1));
     }
-    value stride = binary_by(e, LLVMAnd, row_number(e, node->slot + WHOLE_STRIDE), UINT32_MAX);
-    value down = binary(e, LLVMMul, resize(e, at[1], 64, false), stride);
+    int bits = node->is_small ? 32 : 64;
+    value stride = resize(e, row_number(e, node->slot + WHOLE_STRIDE), 32, false);
+    value down = binary(e, LLVMMul, resize(e, at[1], bits, false), resize(e, stride, bits, false));
     value across = binary_by(e, LLVMMul, at[0], bytes * node->channels);
     value base = advance_by(e, row_pointer(e, node->slot + WHOLE_DATA), node->index * bytes);
     if (!lanes_of(down))
-        return splat(e, gather(e, node->stored, advance(e, base, down, 1), across, 1), f->lanes);
-    return gather(e, node->stored, base, binary(e, LLVMAdd, down, resize(e, across, 64, false)), 1);
+        return splat(
+            e, gather(e, node->stored, advance(e, base, resize(e, down, 64, false), 1), across, 1),
+            f->lanes);
+    return gather(e, node->stored, base, binary(e, LLVMAdd, down, resize(e, across, bits, false)),
+                  1);
 }
 
 /* The pixels that one load takes, from the first, and which of them a lane wants. */
@@ -141,7 +149,7 @@ static value load_samples(struct formula *f, const struct request_node *node, va
     for (int i = 0; i < count; i++, below += SIMD_BYTES) {
         value lower = load_aligned(f, node->slot, first, below);
         value upper = load_aligned(f, node->slot, first, below + SIMD_HALF);
-        parts[i] = shuffle(e, lower, upper, picks, SIMD_BYTES);
+        parts[i] = simd_opaque(e, shuffle(e, lower, upper, picks, SIMD_BYTES));
     }
     return LLVMBuildBitCast(e->builder, join(e, parts, count), type, "");
 }

@@ -191,9 +191,7 @@ static value spread_fractions(const struct remap *r, value at, int upper, int by
 
 static void loaded_block(const struct remap *r, value index, value offsets) {
     const struct emit *e = r->e;
-    int count = 2 * SIMD_BYTES / remap_load_bytes(r->channels), triples[SIMD_BYTES];
-    for (int i = 0; i < SIMD_BYTES; i++)
-        triples[i] = i % SIMD_HALF < 12 ? i % SIMD_HALF / 3 * 4 + i % SIMD_HALF % 3 : -1;
+    int count = 2 * SIMD_BYTES / remap_load_bytes(r->channels);
     value out = advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
     value leftward = has_flag(r, index, REMAP_LEFTWARD), none = index_constant(e, 0);
     value picks = choose(e, leftward, pair_picks(r, true), pair_picks(r, false));
@@ -215,8 +213,7 @@ static void loaded_block(const struct remap *r, value index, value offsets) {
         value pixels = simd_pack(e, results[0], results[1]),
               to = advance_by(e, out, first * r->channels);
         if (r->channels == 3)
-            simd_store_triples(e, simd_arrange(e, pixels, triples), to,
-                               first + count == REMAP_BLOCK);
+            simd_store_triples(e, simd_drop_fourths(e, pixels), to, first + count == REMAP_BLOCK);
         else
             store(e, pixels, to);
     }

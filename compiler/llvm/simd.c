@@ -130,6 +130,13 @@ value simd_multiply_high(const struct emit *e, value a, value b) {
     return join(e, parts, lanes / native);
 }
 
+value simd_drop_fourths(const struct emit *e, value bytes) {
+    int picks[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++)
+        picks[i] = i % SIMD_HALF < 12 ? i % SIMD_HALF / 3 * 4 + i % SIMD_HALF % 3 : -1;
+    return simd_arrange(e, bytes, picks);
+}
+
 void simd_store_triples(const struct emit *e, value bytes, value pointer, bool last) {
     store(e, half_of(e, bytes, 0), pointer);
     value upper = half_of(e, bytes, 1);

@@ -36,7 +36,11 @@ value simd_byte_difference(const struct emit *e, value pairs);
 /* The upper half of the products of unsigned 16-bit lanes. */
 value simd_multiply_high(const struct emit *e, value a, value b);
 
-/* Stores the first 12 bytes of each half. Unless `last`, it may also write the 4 after them. */
+/* Drops every fourth byte, which leaves 12 at the start of each half. */
+value simd_drop_fourths(const struct emit *e, value bytes);
+
+/* Stores 8 pixels of 3 bytes, from the first 12 bytes of each half. Unless `last`, it may also
+ * write the 4 bytes after them. */
 void simd_store_triples(const struct emit *e, value bytes, value pointer, bool last);
 
 /* The same value, but LLVM cannot see how it was made, and so cannot make it another way. */

@@ -1,4 +1,4 @@
-/* A copy whose rows are the source's columns, a band of rows at a time. Pixels of 1, 2 or 4 bytes
+/* A copy whose rows are the source's columns, a band of rows at a time. Pixels of up to 4 bytes
  * go through registers in squares; other pixels, and those at the edges, go one by one. */
 #include "compiler/llvm/kernels.h"
 #include "compiler/llvm/simd.h"
@@ -30,6 +30,14 @@ static void copy_pixels(const struct turn *t, value left, value right, value top
     loop_end(e, y, 1, bottom);
 }
 
+/* Pixels of three bytes are turned as four. */
+static value spread_triples(const struct emit *e, value bytes) {
+    int picks[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++)
+        picks[i] = i % 4 < 3 ? i % SIMD_HALF / 4 * 3 + i % 4 : -1;
+    return recast(e, simd_arrange(e, bytes, picks), 32);
+}
+
 /* Two squares side by side, one in each half of the vectors. */
 static void copy_squares(const struct turn *t, value left, value top) {
     const struct emit *e = t->e;
@@ -40,10 +48,12 @@ static void copy_squares(const struct turn *t, value left, value top) {
     for (int i = 0; i < t->side; i++) {
         value halves[2];
         for (int half = 0; half < 2; half++) {
-            halves[half] = load(e, int_type(e, 8 * t->pixel, t->side), at[half]);
+            halves[half] = t->pixel == 3 ? slice(e, load(e, int_type(e, 32, 3), at[half]), 0, 4)
+                                         : load(e, int_type(e, 8 * t->pixel, t->side), at[half]);
             at[half] = advance(e, at[half], t->along_x, 1);
         }
-        lines[i] = simd_opaque(e, join(e, halves, 2));
+        lines[i] = t->pixel == 3 ? spread_triples(e, join(e, halves, 2))
+                                 : simd_opaque(e, join(e, halves, 2));
     }
     for (int round = 1; round < t->side; round *= 2) {
         for (int i = 0; i < t->side; i++)
@@ -53,17 +63,22 @@ static void copy_squares(const struct turn *t, value left, value top) {
             lines[i] = zipped[i];
     }
     value to = output_at(t, left, top);
-    for (int i = 0; i < t->side; i++, to = advance(e, to, t->stride, 1))
-        store(e, lines[t->along_y > 0 ? i : t->side - 1 - i], to);
+    for (int i = 0; i < t->side; i++, to = advance(e, to, t->stride, 1)) {
+        value line = lines[t->along_y > 0 ? i : t->side - 1 - i];
+        if (t->pixel == 3)
+            simd_store_triples(e, simd_drop_fourths(e, line), to, true);
+        else
+            store(e, line, to);
+    }
 }
 
 void emit_turn_kernel(const struct emit *e, const struct kernel *kernel) {
     enum { SOURCE = 1, OUTPUT = SOURCE + WHOLE_SLOTS };
     const struct request_kernel *head = kernel->head;
-    bool squares = head->channels == 1 || head->channels == 2 || head->channels == 4;
+    bool squares = head->channels <= 4;
     struct turn t = { .e = e,
                       .pixel = head->channels,
-                      .side = squares ? SIMD_HALF / head->channels : SIMD_HALF,
+                      .side = head->channels < 3 ? SIMD_HALF / head->channels : 4,
                       .along_y = (int64_t)head->column_step * head->channels };
     value source_stride = row_number(e, SOURCE + WHOLE_STRIDE), corner = data_pointer(e, 0);
     t.along_x = binary_by(e, LLVMMul, source_stride, head->row_step);

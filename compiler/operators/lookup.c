@@ -1,4 +1,5 @@
 /* The formulas of lookup. docs/architecture.md derives the 8-bit one's error bound. */
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 
@@ -166,6 +167,7 @@ static size_t node_count(const struct lut *lut) {
 }
 
 static void apply_grid(struct graph *g, const struct lut *lut, const struct expr **values) {
+    assert(lut->inputs == 3 || lut->inputs == 4);
     struct place at[LUT_MAX_CHANNELS] = { 0 };
     for (int i = 0; i < lut->inputs; i++)
         at[i] = place_float(g, values[i], &lut->grid.domain, i, lut->grid.size[i]);
@@ -236,6 +238,7 @@ static const struct expr *record_offset(struct graph *g, const struct lookup_gri
 
 static void lookup_fixed(struct graph *g, const struct lut *lut, int bits, struct image *source,
                          struct image *stage) {
+    assert(lut->inputs == 3 || lut->inputs == 4);
     struct place at[LUT_MAX_CHANNELS] = { 0 };
     for (int i = 0; i < lut->inputs; i++)
         at[i] = place_fixed(g, read_here(g, source, i), lut->grid.size[i]);

@@ -10,7 +10,7 @@ enum {
     MOST_ENTRIES = 1024,
     BYTE_ENTRIES = 256, /* a table of this many bytes is looked up in registers */
     BYTE_TABLE_COST = 36,
-    TABLE_COST = 160,
+    TABLE_COST = 96,
 };
 
 struct tabulator {

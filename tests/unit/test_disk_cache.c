@@ -1,14 +1,9 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "compiler/backend/disk_cache.h"
+#include "tests/unit/unit.h"
 
 enum { REPLY_BYTES = 1000, TICK_MICROSECONDS = 20000 };
 
