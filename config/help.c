@@ -52,7 +52,8 @@ void settings_print_sample(FILE *out) {
     print_wrapped(out, "# ",
                   "kilnd's configuration, as `kilnd --sample-config` prints it. Each key is shown "
                   "with its default, or with what it takes in capitals. Relative paths start in "
-                  "this file's folder. A flag overrides its key, or adds to one that repeats.");
+                  "this file's folder. A # or a ; after a space starts a comment. A flag overrides "
+                  "its key, or adds to one that repeats.");
     fputs("\n[kilnd]\n", out);
     print_sample_rows(out, daemon_settings);
     fputs("\n\n# A feed runs a pipeline on a camera, with no client code. Add a section for each.\n"

@@ -208,8 +208,9 @@ static char *next_line(char *line, int size, void *context) {
         return NULL;
     reader->line++;
     const char *start = reader->rest + strspn(reader->rest, " \t");
-    size_t length = strcspn(start, "\n");
-    reader->rest = start + length + (start[length] == '\n');
+    size_t length = strcspn(start, "\r\n");
+    reader->rest = start + length + (start[length] == '\r');
+    reader->rest += *reader->rest == '\n';
     if (length + 4 > (size_t)size) {
         reader->failed = true;
         error_set(reader->err, KILN_E_USAGE, "the line is longer than %d bytes", size - 4);
@@ -225,6 +226,12 @@ static int take_key(void *context, const char *section, const char *name, const 
     struct ini_reader *reader = context;
     const struct setting *row = find_setting(reader->feed ? feed_settings : daemon_settings, name,
                                              strlen(name), "", reader->err);
+    char unquoted[MAX_LINE];
+    size_t length = strlen(value);
+    if (length >= 2 && value[0] == '"' && value[length - 1] == '"') {
+        snprintf(unquoted, sizeof unquoted, "%.*s", (int)length - 2, value + 1);
+        value = unquoted;
+    }
     void *owner = reader->feed ? (void *)reader->feed : reader->settings;
     reader->failed =
         !row || !store(&reader->settings->arena, row, owner, value, reader->folder, reader->err);
@@ -255,6 +262,8 @@ static bool parse_file(struct settings *settings, const char *path, const struct
         return fail_memory(err);
     if (strncmp(reader.rest, "\xef\xbb\xbf", 3) == 0)
         reader.rest += 3;
+    static char comment_marks[] = "#;";
+    ini_inline_comment_prefixes = comment_marks;
     ini_max_line = MAX_LINE;
     int bad_line = ini_parse_stream(next_line, &reader, take_key, &reader);
     if (bad_line > 0 && (!reader.failed || bad_line < reader.line))

@@ -10,7 +10,7 @@
 #define SCAN_PERIOD (250 * MILLISECOND)
 /* How long a new stamp must hold, when no event said that the writer closed the file. */
 #define SETTLE_TIME (20 * MILLISECOND)
-/* Editors move a file away before they write the new one. */
+/* Editors move a file away, and create the new one empty, before they write it. */
 #define MISSING_TIME (300 * MILLISECOND)
 /* A file that is replaced without pause is still read this often. */
 #define RESTLESS_TIME (500 * MILLISECOND)
@@ -124,13 +124,16 @@ static void look_again(struct watcher *watcher, const char *path, struct watch_s
     }
 }
 
-static bool has_settled(const struct watch_state *state, int64_t now) {
-    if (!state->seen.inode)
-        return now - state->seen_ns >= MISSING_TIME;
+static int64_t age_of(struct file_stamp stamp) {
     struct timespec clock;
     clock_gettime(CLOCK_REALTIME, &clock);
-    int64_t age = (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec - state->seen.changed_ns;
-    return state->was_closed || MAX(age, now - state->seen_ns) >= SETTLE_TIME ||
+    return (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec - stamp.changed_ns;
+}
+
+static bool has_settled(const struct watch_state *state, int64_t now) {
+    if (state->seen.size == 0)
+        return now - state->seen_ns >= MISSING_TIME;
+    return state->was_closed || MAX(age_of(state->seen), now - state->seen_ns) >= SETTLE_TIME ||
            now - state->first_change_ns >= RESTLESS_TIME;
 }
 
@@ -191,6 +194,10 @@ void watch_clear(struct watcher *watcher, struct watch *watch) {
     release_files(watcher, watch);
 }
 
+static bool is_newborn(struct file_stamp stamp) {
+    return stamp.inode && stamp.size == 0 && age_of(stamp) < MISSING_TIME;
+}
+
 bool watch_set(struct watcher *watcher, struct watch *watch, const struct file_list *files) {
     if (files->count == 0) {
         watch_clear(watcher, watch);
@@ -210,8 +217,10 @@ bool watch_set(struct watcher *watcher, struct watch *watch, const struct file_l
         if (known)
             states[i] = earlier.states[known - earlier.files.files];
         else
-            states[i] = (struct watch_state){ .descriptor = subscribe(watcher, file->path),
-                                              .seen = file->stamp };
+            states[i] =
+                (struct watch_state){ .descriptor = subscribe(watcher, file->path),
+                                      .seen = file->stamp,
+                                      .seen_ns = is_newborn(file->stamp) ? monotonic_ns() : 0 };
     }
     unlink_watch(watcher, watch);
     watch->files = copy;
@@ -231,7 +240,11 @@ bool watch_is_torn(struct watcher *watcher, struct watch *watch) {
         struct file_stamp after = file_stamp(watch->files.files[i].path);
         bool rewritten = after.inode == before.inode &&
                          (after.size != before.size || after.modified_ns != before.modified_ns);
-        if (rewritten || is_being_written(&watch->states[i], monotonic_ns())) {
+        /* A file that was read empty or missing counts only if a scan has seen it stay so. */
+        const struct watch_state *state = &watch->states[i];
+        bool is_unborn = before.size == 0 && !(file_stamp_equal(before, state->seen) &&
+                                               has_settled(state, monotonic_ns()));
+        if (rewritten || is_unborn || is_being_written(state, monotonic_ns())) {
             watch->files.files[i].stamp.changed_ns = -1; /* equal to no later stamp */
             torn = true;
         }

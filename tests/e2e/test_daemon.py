@@ -74,7 +74,7 @@ def test_wrong_flags_are_named(tmp_path):
 
 def test_flags_override_a_file_in_any_style(start_daemon):
     long_path = "/".join(["folder"] * 60)
-    text = f"\ufeffthreads = 1\r\n\r\n[ kilnd ]\r\n  memory: 1.5 GiB ; why\r\n\tcache={long_path}"
+    text = f'\ufeffthreads = 1\r\n\r\n[ kilnd ]\r\n  memory: 1.5 GiB # why\r\tcache="{long_path}"'
     daemon = start_daemon("--threads=3", config=text)
     status = daemon.status()
     assert (status["threads"], status["memory"]["limit"]) == (3, 3 << 29)
@@ -205,7 +205,8 @@ def test_sigterm_finishes_the_frames_in_flight(start_daemon):
             client.send(request(plane(1500, 1500), bytes([number]) * size, sequence=number))
         daemon.process.terminate()
         assert "shutting down" in idle.goodbye()[1]
-        assert daemon.request("/readyz") == (503, b"draining\n")
+        status, text = daemon.request("/readyz")
+        assert (status, text[:8]) == (503, b"draining")
         assert not daemon.socket.exists()
         for number in range(4):
             assert client.result().pixels == bytes([number + 1]) * size

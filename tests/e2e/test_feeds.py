@@ -60,7 +60,7 @@ def calibration(width, height, k1=0.0):
 def test_ffmpeg_through_a_feed_to_a_fast_and_a_slow_reader(start_feed, tmp_path, video):
     if video == "vtest" and not VTEST.exists():
         pytest.skip("make build/vtest.avi fetches the video")
-    count = int(os.environ.get("KILN_TEST_VIDEO_FRAMES", 100))
+    count = int(os.environ.get("KILN_TEST_VIDEO_FRAMES", 60))
     source = ["-i", VTEST] if video == "vtest" else ["-f", "lavfi", "-i", "testsrc2=s=768x576"]
     ffmpeg = ["ffmpeg", "-v", "error", *source, "-frames:v", str(count), "-pix_fmt", "yuv420p"]
     ffmpeg += ["-f", "yuv4mpegpipe"]

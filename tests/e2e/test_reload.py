@@ -33,7 +33,9 @@ def by_rename(path, text):
 
 def after_moving_away(path, text):
     path.rename(path.with_suffix(".old"))
-    path.write_text(text)
+    with path.open("w") as file:
+        time.sleep(0.05)
+        file.write(text)
 
 
 def by_new_link(path, text):
@@ -73,7 +75,7 @@ def test_saves_of_a_spec_and_its_look_take_effect(start_daemon, tmp_path):
             await_value(stream, new, old)
         assert daemon.status()["streams"][0]["revision"] == 8
     assert server.metric("kiln_reloads_total") >= 8
-    assert server.metric("kiln_reload_failures_total") == 0
+    assert server.metric("kiln_reload_failures_total") == 0, server.log
 
 
 def test_a_half_written_spec_is_not_taken_up(start_daemon):
