@@ -20,6 +20,7 @@
 #include "daemon/server/systemd.h"
 #include "runtime/base/file.h"
 #include "runtime/base/util.h"
+#include "runtime/plan/quota.h"
 
 static const int signal_numbers[] = { SIGTERM, SIGINT, SIGHUP };
 
@@ -43,11 +44,6 @@ static struct life *life_of(struct server *server) {
 static bool evict_plan(void *context) {
     struct server *server = context;
     return server->plans && plans_evict_one(server->plans);
-}
-
-static size_t default_memory(void) {
-    uint64_t total = uv_get_total_memory(), allowed = uv_get_constrained_memory();
-    return (allowed ? MIN(allowed, total) : total) / 2;
 }
 
 static bool open_roots(struct server *server, struct kiln_error *err) {
@@ -85,8 +81,8 @@ static void release_shared(struct server *server) {
 static bool open_shared(struct server *server, struct kiln_error *err) {
     const struct settings *settings = server->settings;
     server->metrics = metrics_new();
-    server->budget =
-        budget_new(settings->memory ? settings->memory : default_memory(), evict_plan, server);
+    size_t memory = settings->memory ? settings->memory : (size_t)memory_available() / 2;
+    server->budget = budget_new(memory, evict_plan, server);
     if (!server->metrics || !server->budget)
         return fail_memory(err);
     struct kiln_options options = { .threads = settings->threads,

@@ -16,7 +16,7 @@
 #include <sys/queue.h>
 
 #include "runtime/base/util.h"
-#include "runtime/plan/cpus.h"
+#include "runtime/plan/quota.h"
 
 enum {
     TURN_NS = 1000000, /* long enough that changing tasks costs the caches little */

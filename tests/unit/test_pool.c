@@ -19,8 +19,8 @@
 
 #include "runtime/base/file.h"
 #include "runtime/base/util.h"
-#include "runtime/plan/cpus.h"
 #include "runtime/plan/pool.h"
+#include "runtime/plan/quota.h"
 
 enum { MAX_TILES = 64, MAX_SEATS = 8 };
 
@@ -313,14 +313,17 @@ static void size_follows_the_affinity_mask(void **state) {
 
 static void quota_is_the_tightest_of_the_ancestors(void **state) {
     (void)state;
-    static const char *const folders[] = { "a", "a/b", "cpu" };
+    static const char *const folders[] = { "a", "a/b", "cpu", "memory" };
     static const char *const files[][2] = {
         { "a/cpu.max", "250000 100000\n" },
         { "a/b/cpu.max", "max 100000\n" },
         { "cpu/cpu.cfs_quota_us", "50000\n" },
         { "cpu/cpu.cfs_period_us", "100000\n" },
+        { "a/memory.max", "8589934592\n" },
+        { "a/b/memory.max", "max\n" },
+        { "memory/memory.limit_in_bytes", "4096\n" },
         { "v2", "0::/a/b\n" },
-        { "v1", "3:cpuset:/a\n2:cpu,cpuacct:/docker/123\n" },
+        { "v1", "4:memory:/docker/123\n3:cpuset:/a\n2:cpu,cpuacct:/docker/123\n" },
         { "free", "3:cpuset:/\nnonsense\n0::/\n" },
     };
     char root[] = "/tmp/kiln-cgroup-XXXXXX", before[PATH_MAX];
@@ -335,6 +338,9 @@ static void quota_is_the_tightest_of_the_ancestors(void **state) {
     assert_int_equal(cpus_in_quota("v1", root), 1);
     assert_int_equal(cpus_in_quota("free", root), INT_MAX);
     assert_int_equal(cpus_in_quota("missing", root), INT_MAX);
+    assert_int_equal(memory_in_quota("v2", root), INT64_C(8) << 30);
+    assert_int_equal(memory_in_quota("v1", root), 4096);
+    assert_int_equal(memory_in_quota("free", root), INT64_MAX);
 
     for (size_t i = 0; i < COUNT_OF(files); i++)
         remove(files[i][0]);

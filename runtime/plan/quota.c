@@ -1,4 +1,4 @@
-#include "runtime/plan/cpus.h"
+#include "runtime/plan/quota.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -25,43 +25,52 @@ static long long read_number(const char *folder, const char *name, int position)
     return number;
 }
 
-static int quota_of_folder(const char *folder, bool unified) {
+static int64_t cpus_of_folder(const char *folder, bool unified) {
     long long quota = read_number(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
     long long period =
         unified ? read_number(folder, "cpu.max", 1) : read_number(folder, "cpu.cfs_period_us", 0);
-    if (quota <= 0 || period <= 0)
-        return INT_MAX;
-    return (int)MIN((quota - 1) / period + 1, INT_MAX);
+    return quota > 0 && period > 0 ? (quota - 1) / period + 1 : INT64_MAX;
 }
+
+static int64_t memory_of_folder(const char *folder, bool unified) {
+    long long bytes = read_number(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
+    return bytes > 0 ? bytes : INT64_MAX;
+}
+
+struct controller {
+    const char *name;
+    int64_t (*limit_of_folder)(const char *folder, bool unified);
+};
 
 /* A container may see its own group at the mount's root, under a path that names the host's, so
  * folders that do not exist are passed over. */
-static int quota_of_group(const char *mount, char *group, bool unified) {
-    int cpus = INT_MAX;
+static int64_t limit_of_group(struct controller controller, const char *mount, char *group,
+                              bool unified) {
+    int64_t least = INT64_MAX;
     for (;;) {
         char folder[PATH_MAX];
-        snprintf(folder, sizeof folder, "%s%s%s", mount, unified ? "" : "/cpu", group);
-        int quota = quota_of_folder(folder, unified);
-        cpus = MIN(cpus, quota);
+        snprintf(folder, sizeof folder, "%s/%s%s", mount, unified ? "" : controller.name, group);
+        int64_t limit = controller.limit_of_folder(folder, unified);
+        least = MIN(least, limit);
         char *slash = strrchr(group, '/');
         if (!slash)
-            return cpus;
+            return least;
         *slash = '\0';
     }
 }
 
-static bool lists_cpu(char *controllers) {
+static bool lists(char *controllers, const char *wanted) {
     for (const char *name; (name = strsep(&controllers, ","));)
-        if (strcmp(name, "cpu") == 0)
+        if (strcmp(name, wanted) == 0)
             return true;
     return false;
 }
 
-int cpus_in_quota(const char *membership, const char *mount) {
+static int64_t tightest(struct controller controller, const char *membership, const char *mount) {
     FILE *file = fopen(membership, "re");
     if (!file)
-        return INT_MAX;
-    int cpus = INT_MAX;
+        return INT64_MAX;
+    int64_t least = INT64_MAX;
     /* Each line is "hierarchy:controllers:path"; version 2 lists no controllers. */
     for (char line[PATH_MAX]; fgets(line, sizeof line, file);) {
         line[strcspn(line, "\n")] = '\0';
@@ -71,13 +80,28 @@ int cpus_in_quota(const char *membership, const char *mount) {
         if (!group)
             continue;
         bool unified = !*controllers;
-        if (unified || lists_cpu(controllers)) {
-            int quota = quota_of_group(mount, group, unified);
-            cpus = MIN(cpus, quota);
+        if (unified || lists(controllers, controller.name)) {
+            int64_t limit = limit_of_group(controller, mount, group, unified);
+            least = MIN(least, limit);
         }
     }
     fclose(file);
-    return cpus;
+    return least;
+}
+
+int cpus_in_quota(const char *membership, const char *mount) {
+    int64_t cpus = tightest((struct controller){ "cpu", cpus_of_folder }, membership, mount);
+    return (int)MIN(cpus, INT_MAX);
+}
+
+int64_t memory_in_quota(const char *membership, const char *mount) {
+    return tightest((struct controller){ "memory", memory_of_folder }, membership, mount);
+}
+
+int64_t memory_available(void) {
+    int64_t machine = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t allowed = memory_in_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    return MIN(machine, allowed);
 }
 
 int cpus_available(void) {
