@@ -53,11 +53,12 @@ as_installed() {
         -e 's|PYTHONPATH=[^ ]* ||; s|daemon/client/examples/||' "$1"
 }
 
+# Outside /etc it may be one user's, on a system that has no group kiln.
 service_configuration() {
-    sed -E config/kilnd.conf \
-        -e "s|^#(pipelines =).*|\\1 $SYSCONFDIR/kiln/pipelines|" \
-        -e 's|^#(state =).*|\1 /var/lib/kiln|; s|^#(cache =).*|\1 /var/cache/kiln|' \
-        -e 's|^#(http =).*|\1 127.0.0.1:9180|; s|^#(socket-group =).*|\1 kiln|'
+    grouping=
+    [ "$SYSCONFDIR" != /etc ] || grouping='s|^#(socket-group =).*|\1 kiln|'
+    sed -E -e "s|^#(pipelines =).*|\\1 $SYSCONFDIR/kiln/pipelines|" \
+        -e 's|^#(http =).*|\1 127.0.0.1:9180|' -e "$grouping" config/kilnd.conf
 }
 
 # pkg_config NAME DESCRIPTION

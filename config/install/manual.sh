@@ -21,7 +21,7 @@ to_roff() {
             if (match(term, /  +/)) {
                 text = substr(term, RSTART + RLENGTH); term = substr(term, 1, RSTART - 1)
             }
-            print ".TP\n\\fB" term "\\fR" (text ~ /^\(/ ? " " : "\n\\&") text; next
+            print ".TP\n\\fB" term "\\fR" (text == "" || text ~ /^\(/ ? " " : "\n\\&") text; next
         }
         /^  / { if (!in_example++) print ".RS 4\n.EX"; print "\\&" substr($0, 3); next }
         { end_example(); if (wants_paragraph) print ".PP"; wants_paragraph = 0; print "\\&" $0 }

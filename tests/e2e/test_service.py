@@ -13,13 +13,12 @@ import threading
 import time
 from pathlib import Path
 
+import kiln as client
 import numpy as np
 import pytest
 from daemons import Daemon, connect, read_exactly, wait_until
 from scipy import ndimage
 from support import BUILD, ROOT, kiln, noise
-
-import kiln as client
 
 INVERT = "input f: gray8\noutput o(x, y) = u8(255 - f(x, y))\n"
 BROKEN = "input f\noutput o = nosuch(f)\n"

@@ -11,7 +11,7 @@ rectify_through_the_service() {
     install -d -o kiln -g kiln -m 700 /var/lib/kiln /var/cache/kiln
     install -d -o kiln -g kiln /run/kiln
     kilnd --check --config /etc/kiln/kilnd.conf
-    setpriv --reuid kiln --regid kiln --clear-groups \
+    XDG_STATE_HOME=/var/lib XDG_CACHE_HOME=/var/cache setpriv --reuid kiln --regid kiln --clear-groups \
         kilnd --config /etc/kiln/kilnd.conf --http 127.0.0.1:0 &
     daemon=$!
     for _ in $(seq 100); do
@@ -43,7 +43,7 @@ runs_the_python_example() {
 }
 
 apt_install() {
-    apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+    apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0 "$@" >/dev/null
 }
 
 try_deb() {

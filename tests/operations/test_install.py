@@ -54,7 +54,7 @@ def test_an_edited_configuration_survives(tmp_path):
 
 
 def test_the_installed_configuration_is_good(prefix):
-    flags = ["--config", prefix / "etc/kiln/kilnd.conf", "--socket-group", ""]
+    flags = ["--config", prefix / "etc/kiln/kilnd.conf"]
     assert "no problem" in run(prefix / "bin/kilnd", "--check", *flags)
 
 

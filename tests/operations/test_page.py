@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 
+import kiln as client
 import numpy as np
 import pytest
 from browser import Browser
@@ -11,8 +12,6 @@ from daemons import wait_until
 from PIL import Image
 from support import BUILD, kiln, noise
 from tools import TOKEN
-
-import kiln as client
 
 MARKUP = "<img src=x onerror=alert(1)><b>&amp;"
 INVERT = "# Turns black to white.\ninput f\noutput o(x, y, c) = u8(255 - f(x, y, c))\n"

@@ -8,11 +8,10 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
+import kiln as client
 from daemons import wait_until
 from support import ROOT, noise
 from tools import run
-
-import kiln as client
 
 PROGRAMS = ROOT / "build/prometheus/usr/bin"
 RULES = ROOT / "config/alerts.yml"

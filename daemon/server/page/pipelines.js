@@ -22,7 +22,9 @@ function parameterField(parameter) {
   else control.placeholder = hint;
   if (isNumber) Object.assign(control, { type: "number", step: parameter.type === "int" ? 1 : "any" });
   if (isNumber && parameter.range) [control.min, control.max] = parameter.range;
-  return field(parameter.name, `set.${parameter.name}`, control);
+  const made = field(parameter.name, `set.${parameter.name}`, control);
+  made.classList.toggle("wide", parameter.type === "file");
+  return made;
 }
 
 function showFields(pipeline) {
