@@ -192,6 +192,11 @@ def test_resizing_a_long_row_keeps_its_precision(tmp_path, dtype):
     check_cases(tmp_path, cases, noise((1, 50000, 3), dtype), exact.border_of("nearest", dtype))
 
 
+def test_a_gaussian_far_wider_than_its_image(tmp_path):
+    cases = [Case("gaussian(@, 80)", gaussian(80, 240), 1)]
+    check_cases(tmp_path, cases, noise((5, 40, 3), np.uint16), exact.border_of("mirror", np.uint16))
+
+
 def test_gaussian_on_stripes_and_flats(tmp_path):
     """Where the rounding of weights adds up instead of cancelling."""
     image = np.repeat(255 * (noise((1, 400, 3)) > 127).astype(np.uint8), 2, axis=0)
