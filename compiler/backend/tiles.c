@@ -6,9 +6,9 @@
 
 enum {
     CACHE_LINE = 64,
-    RING_BUDGET = 192 << 10, /* leaves room in a 512 KiB cache for the frames that stream through */
-    NARROWEST_TILE = 256,
-    TILE_PIXELS = 1 << 16, /* short, so that a live frame soon gets a worker */
+    RING_BUDGET = 384 << 10, /* leaves room in a 512 KiB cache for the frames that stream through */
+    NARROWEST_TILE = 1024,   /* shorter runs of a frame defeat the CPU's prefetching */
+    TILE_PIXELS = 1 << 16,   /* short, so that a live frame soon gets a worker */
     DEEPEST_GUESS = 512,
 };
 

@@ -189,12 +189,13 @@ value stack_bytes(const struct emit *e, int bytes) {
     return memory;
 }
 
-void prefetch(const struct emit *e, value pointer) {
-    enum { FOR_READING = 0, INTO_ALL_LEVELS = 3, AS_DATA = 1 };
+void prefetch(const struct emit *e, value pointer, int bytes) {
+    enum { CACHE_LINE = 64, FOR_READING = 0, INTO_ALL_LEVELS = 3, AS_DATA = 1 };
     LLVMTypeRef type = int_type(e, 32, 0);
-    intrinsic(e, "llvm.prefetch", 4,
-              (value[]){ pointer, constant(type, FOR_READING), constant(type, INTO_ALL_LEVELS),
-                         constant(type, AS_DATA) });
+    for (int at = 0; at < bytes; at += CACHE_LINE)
+        intrinsic(e, "llvm.prefetch", 4,
+                  (value[]){ advance_by(e, pointer, at), constant(type, FOR_READING),
+                             constant(type, INTO_ALL_LEVELS), constant(type, AS_DATA) });
 }
 
 value invariant(const struct emit *e, value loaded) {

@@ -64,7 +64,9 @@ value load_unsigned(const struct emit *e, int bits, value pointer, int64_t at); 
 value load_pointer(const struct emit *e, value pointer, int64_t at);
 void store(const struct emit *e, value v, value pointer);
 value stack_bytes(const struct emit *e, int bytes);
-void prefetch(const struct emit *e, value pointer);
+
+/* Asks for the cache lines of `bytes` from `pointer`, which need not be mapped. */
+void prefetch(const struct emit *e, value pointer, int bytes);
 
 /* Says that nothing writes this memory while the kernel runs. */
 value invariant(const struct emit *e, value loaded);

@@ -31,11 +31,27 @@ static void store_weights(const struct emit *e, const value weights[4], value to
     }
 }
 
+/* The next chunk's pixels arrive while the second loop runs. */
+static void prefetch_input(const struct formula *f) {
+    const struct request_node *node = f->kernel->nodes, *end = node + f->kernel->head->node_count;
+    while (node < end && (node->op != OP_READ || node->is_gather || node->has_slack))
+        node++;
+    if (node == end)
+        return;
+    int pixel = node->channels * node->stored.bits / 8;
+    prefetch(f->e,
+             advance(f->e, row_pointer(f->e, node->slot), binary_by(f->e, LLVMAdd, f->first, CHUNK),
+                     pixel),
+             f->lanes * pixel);
+}
+
 static void locate_pixels(const struct lookup *l, const struct kernel *kernel, value chunk,
                           value count) {
     const struct emit *e = l->e;
     value at = loop_begin(e, index_constant(e, 0));
     struct formula f = formula_begin(e, kernel, binary(e, LLVMAdd, chunk, at));
+    prefetch(e, advance(e, row_pointer(e, 0), f.first, l->channels), f.lanes * l->channels);
+    prefetch_input(&f);
     value offsets = LLVMBuildFreeze(e->builder, formula_int(&f, kernel->stores[0].node, 32), "");
     offsets = intrinsic2(e, "llvm.umin", splat(e, offsets, f.lanes),
                          constant(int_type(e, 32, 0), kernel->head->last_record));

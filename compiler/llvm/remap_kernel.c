@@ -12,6 +12,7 @@ enum {
     CHUNK_BLOCKS = 8, /* whose addresses are found before their pixels are loaded */
     OFFSET_BYTES = 4 * REMAP_BLOCK,
     ROWS_AHEAD = 4,
+    BLOCKS_AHEAD = 18,
 };
 
 struct remap {
@@ -71,7 +72,12 @@ static value corner_offset(const struct remap *r, value block, int group) {
 
 /* The map says which part of the source the next rows will want. */
 static void prefetch_source(const struct remap *r, value offset) {
-    prefetch(r->e, advance(r->e, advance(r->e, r->source, offset, 1), r->stride, ROWS_AHEAD));
+    prefetch(r->e, advance(r->e, advance(r->e, r->source, offset, 1), r->stride, ROWS_AHEAD), 1);
+}
+
+static void prefetch_map(const struct remap *r, value index) {
+    prefetch(r->e, block_at(r, binary_by(r->e, LLVMAdd, index, BLOCKS_AHEAD)),
+             sizeof(struct remap_block));
 }
 
 /* One channel, from windows: a byte shuffle picks each pixel's neighbours out of 16 columns. */
@@ -85,6 +91,7 @@ static void window_block(const struct remap *r, value index, int rows) {
     value fy = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, fy)));
     value zero = LLVMConstNull(bytes), next_cells = binary_by(e, LLVMAdd, cells, 1);
     prefetch_source(r, corner_offset(r, block, 0));
+    prefetch_map(r, index);
     for (int upper = 0; upper < 2; upper++) {
         value picks = simd_zip(e, next_cells, cells, upper), pairs[REMAP_TALL_ROWS], corners[2];
         for (int half = 0; half < 2; half++)
@@ -252,6 +259,9 @@ static void colour_blocks(const struct remap *r, value count) {
             if_end(e, after);
         } else {
             near_offsets(r, index, own);
+            prefetch_map(r, index);
+            prefetch(e, advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels),
+                     REMAP_BLOCK * r->channels);
             LLVMBasicBlockRef after = if_begin(e, is_kind(r, index, LLVMIntEQ, REMAP_FAR));
             far_offsets(r, index, own);
             if_end(e, after);
