@@ -2,6 +2,7 @@
 # make demo   installs what is missing, builds, and straightens a picture through a daemon
 # make test   installs what is missing, and runs the tests; SANITIZE=address or thread instruments
 # make lint   checks formatting, lints and types
+# make install, uninstall, deb, wheel: see docs/installing.md
 # make bench  measures Kiln beside its peers
 
 SANITIZE ?=

@@ -1,8 +1,8 @@
 # make install [PREFIX=DIR] [DESTDIR=DIR], make uninstall, make deb, make wheel.
 # With a PREFIX given, nothing outside it is written. Without one, the configuration is in /etc.
 SYSCONFDIR ?= $(PREFIX_GIVEN)/etc
-PREFIX_GIVEN := $(PREFIX)
-PREFIX ?= /usr/local
+PREFIX_GIVEN := $(abspath $(PREFIX))
+override PREFIX := $(or $(PREFIX_GIVEN),/usr/local)
 LIBDIR ?= $(PREFIX)/lib
 KILN_VERSION := $(shell sed -n 's/^\#define KILN_VERSION "\(.*\)"/\1/p' runtime/kiln_types.h)
 KILN_SONAME := libkiln.so.1

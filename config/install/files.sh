@@ -9,8 +9,8 @@ share=$PREFIX/share
 
 for folder in "$PREFIX" "$LIBDIR" "$SYSCONFDIR"; do
     case $folder in
-    [!/]* | *[!A-Za-z0-9/._+-]*)
-        echo "'$folder' must be an absolute path of letters, digits and ._+-," \
+    [!/]* | *[!A-Za-z0-9/._@+-]*)
+        echo "'$folder' must be an absolute path of letters, digits and ._@+-," \
             "since units and pkg-config files name it." >&2
         exit 2
         ;;

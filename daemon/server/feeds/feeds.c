@@ -308,7 +308,8 @@ static void stop(struct server *server) {
     drain(server);
     for (int i = 0; i < server->feeds->count; i++) {
         struct feed *feed = &server->feeds->items[i];
-        shutdown(feed->daemon_fd, SHUT_RDWR);
+        if (feed->daemon_fd >= 0)
+            shutdown(feed->daemon_fd, SHUT_RDWR);
         if (feed->readers)
             readers_stop(feed->readers);
     }
