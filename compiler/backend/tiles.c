@@ -30,7 +30,9 @@ static int64_t rows_held(const struct draft *d, const struct step *step, const s
     for (const struct tap *other = step->taps; other < step->taps + step->tap_count; other++) {
         if (producer_of(d, other) != producer_of(d, tap))
             continue;
-        if (other->role == TAP_WHOLE || other->y.scale != tap->y.scale ||
+        /* Past an edge, a mirrored row may be any distance from the nearest one. */
+        bool rules_part = (other->y_edge == EDGE_MIRROR) != (tap->y_edge == EDGE_MIRROR);
+        if (other->role == TAP_WHOLE || rules_part || other->y.scale != tap->y.scale ||
             other->y.divisor != tap->y.divisor)
             return d->stores[tap->store].height;
         last = MAX(last, other->y.offset + other->rows - 1);

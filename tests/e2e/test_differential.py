@@ -48,6 +48,10 @@ FOUND = {
         flat(x, y, c) size(f.width, f.height) channels(3) = u8(3)
         output o = box(border(flat, 200), 4)
     """,
+    "one ring, mirrored and clamped past its top": """
+        ring(x, y, c) = f(x, y, c) * 3
+        output o(x, y) = border(ring, "mirror")(x + 2, y - 2, 1) - ring(x, y - 2, 0)
+    """,
     "a remap of a constant stage": """
         flat(x, y, c) size(f.width, f.height) channels(3) = u8(2)
         output o = resize(flat, 89, 15)
