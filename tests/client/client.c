@@ -163,7 +163,8 @@ static void each_shared_frame_is_answered_or_reported_dropped(void **state) {
 
 static void save(const char *path, const char *text) {
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    if (!file)
+        abort();
     fputs(text, file);
     fclose(file);
 }

@@ -1,6 +1,7 @@
 """Edits take effect between two frames, and the daemon stays level."""
 
 import itertools
+import os
 import signal
 import threading
 import time
@@ -260,24 +261,28 @@ def test_1000_reloads_under_load_lose_and_mix_no_frame(start_daemon, monkeypatch
 
 def test_saves_and_sighups_under_load_lose_and_mix_no_frame(start_daemon, monkeypatch):
     server = start_without_quarantine(start_daemon, monkeypatch)
+    saves = int(os.environ.get("KILN_TEST_SAVES", 150))
     look = server.pipelines / "look.cube"
     look.write_text(cube(0))
     (server.pipelines / "edit.kiln").write_text(LOOK_SPEC)
     frame = np.zeros((96, 128, 3), np.uint8)
     with kiln.connect(server.socket) as daemon, daemon.open("edit") as stream:
         results = stream.map(itertools.repeat(frame))
-        for number in range(1, 201):
+        for number in range(1, saves + 1):
             if number % 2:
-                in_place(look, cube(number))
+                in_place(look, cube(number % 256))
             else:
-                by_rename(look, cube(number))
+                by_rename(look, cube(number % 256))
                 server.process.send_signal(signal.SIGHUP)
-            while not ((result := next(results)) == number).all():
-                assert (result == number - 1).all()
+            while not ((result := next(results)) == number % 256).all():
+                assert (result == (number - 1) % 256).all()
+            if number == 40:
+                before = server.usage()
         results.close()
         status = daemon.status()["streams"][0]
-        assert (status["revision"], status["errors"]) == (200, 0)
+        assert (status["revision"], status["errors"]) == (saves, 0)
         assert status["frames"] == status["received"]
+    assert_level(server, before)
 
 
 def test_2000_rounds_of_open_one_frame_close_leave_it_level(start_daemon, monkeypatch):

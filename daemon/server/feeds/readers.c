@@ -72,8 +72,10 @@ static void packet_free(struct readers *readers, struct packet *packet) {
 static void packet_release(struct readers *readers, struct packet *packet) {
     if (!packet || --packet->references > 0)
         return;
-    packet_free(readers, readers->spare);
-    readers->spare = packet;
+    if (readers->spare)
+        packet_free(readers, packet);
+    else
+        readers->spare = packet;
 }
 
 static struct packet *dequeue(struct reader *reader) {
