@@ -89,7 +89,7 @@ static struct packet *dequeue(struct reader *reader) {
 /* Only the sending thread closes it, so that what it polls stays valid. */
 static void dismiss(struct readers *readers, struct reader *reader) {
     packet_release(readers, reader->sending);
-    while (reader->queued)
+    while (reader->queued > 0)
         packet_release(readers, dequeue(reader));
     reader->sending = NULL;
     reader->is_gone = true;
