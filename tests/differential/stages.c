@@ -138,6 +138,26 @@ static const struct known_image *window_stage(struct scope *scope, struct random
     return add_formula(scope, random, image, body);
 }
 
+/* One stored stage, read under several border rules at once and well past its edges. */
+static const struct known_image *edges_stage(struct scope *scope, struct random *random) {
+    struct generator *generator = scope->generator;
+    struct known_image image = *scope->base;
+    image.type = KILN_F32;
+    scope->read_for_size = scope->read_for_channels = true;
+    scope->base = add_formula(scope, random, image, expand(scope, random, "$@(x, y, c) / 3", 0));
+    scope->states_size = random_chance(random, 40);
+    const char *row = scope->states_size
+                          ? expand(scope, random, "$<y|y|2 * y|y // 2|9 - y> + ${-9,9}", 0)
+                          : expand(scope, random, "y + ${-9,9}", 0);
+    const char *body = "0.5";
+    for (int count = random_int(random, 2, 4); count > 0; count--) {
+        const char *source = with_border(generator, random, scope->base);
+        const char *place = expand(scope, random, "x$<| + ${-9,9}>, %s$<|| + ${-3,3}>", 0);
+        body = TEXT(generator, "%s - %s(%s, c)", body, source, TEXT(generator, place, row));
+    }
+    return add_formula(scope, random, image, body);
+}
+
 /* The operators take u8, u16 and f32, and some only certain channels. */
 static void narrow_base(struct scope *scope, struct random *random, int channels) {
     struct known_image image = *scope->base;
@@ -307,9 +327,10 @@ static const struct known_image *def_stage(struct scope *scope, struct random *r
 
 const struct known_image *add_stage(struct generator *generator, struct random *random) {
     static const struct known_image *(*const kinds[])(struct scope *, struct random *) = {
-        formula_stage, formula_stage, formula_stage, formula_stage, formula_stage, formula_stage,
-        formula_stage, window_stage,  window_stage,  remap_stage,   remap_stage,   lookup_stage,
-        lookup_stage,  library_stage, library_stage, library_stage, def_stage,     components_stage,
+        formula_stage, formula_stage, formula_stage,    formula_stage, formula_stage,
+        formula_stage, formula_stage, window_stage,     window_stage,  remap_stage,
+        remap_stage,   lookup_stage,  lookup_stage,     library_stage, library_stage,
+        library_stage, def_stage,     components_stage, edges_stage,   edges_stage,
     };
     int last = generator->image_count - 1;
     int base = random_chance(random, 65) ? last : random_int(random, 0, last);
