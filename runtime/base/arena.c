@@ -10,6 +10,19 @@
 
 enum { BLOCK_BYTES = 64 * 1024, CACHE_LINE = 64, SMALL_ALIGN = 16, MAPPED_BYTES = 2 << 20 };
 
+/* AddressSanitizer sees only whole blocks, unless it is told which bytes are handed out. */
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT */
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+enum { RED_ZONE = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)0)
+enum { RED_ZONE = 0 };
+#endif
+
 struct arena_block {
     struct arena_block *next;
     size_t used, size;
@@ -27,7 +40,8 @@ static void *take(struct arena_block *block, size_t size) {
     size_t at = round_up(base + block->used, size >= CACHE_LINE ? CACHE_LINE : SMALL_ALIGN) - base;
     if (at > block->size || size > block->size - at)
         return NULL;
-    block->used = at + size;
+    block->used = at + size + RED_ZONE;
+    ASAN_UNPOISON_MEMORY_REGION(block->bytes + at, size);
     return block->bytes + at;
 }
 
@@ -48,6 +62,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) {
     if (!block)
         return exhausted(arena);
     block->size = capacity;
+    ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
     arena->used += capacity;
     /* The first block serves small requests, so a large one goes behind it. */
     struct arena_block **link = own_block && arena->blocks ? &arena->blocks->next : &arena->blocks;
@@ -91,6 +106,7 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) {
 void arena_release(struct arena *arena) {
     while (arena->blocks) {
         struct arena_block *next = arena->blocks->next;
+        ASAN_UNPOISON_MEMORY_REGION(arena->blocks->bytes, arena->blocks->size);
         if (arena->blocks->size >= MAPPED_BYTES)
             pages_free(arena->blocks, sizeof *arena->blocks + arena->blocks->size);
         else

@@ -1,0 +1,26 @@
+/* Every calibration format, and the maps made from it. The input's length picks the options. */
+#include "runtime/geometry/lens.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const struct lens_options variants[] = {
+        { .view = "file" },
+        { .view = "valid", .camera = "0" },
+        { .view = "all", .scale = true },
+        { .model = "fisheye" },
+        { .stereo = "left" },
+        { .stereo = "right" },
+    };
+    struct file_view files[2];
+    int count = split_files(data, size, files);
+    struct lens_options options = variants[size % COUNT_OF(variants)];
+    options.width = options.frame_width = 16;
+    options.height = options.frame_height = 12;
+    struct arena arena = { .limit = FUZZ_MEMORY };
+    struct kiln_error err = { 0 };
+    struct map map;
+    if (explained(lens_map(&arena, files, count, &options, &map, &err), &err))
+        REQUIRE(map.width == options.width && map.height == options.height);
+    arena_release(&arena);
+    return 0;
+}

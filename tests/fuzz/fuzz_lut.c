@@ -1,0 +1,34 @@
+/* .cube, .3dl, Hald images, .npy tables and ICC device links. */
+#include <math.h>
+
+#include "runtime/color/lut_file.h"
+#include "tests/fuzz/fuzz.h"
+
+static void require_finite(const float *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(isfinite(nodes[i]));
+}
+
+/* What lut.h promises to the compiler. */
+static void check(const struct lut *lut) {
+    REQUIRE(lut->inputs >= 1 && lut->inputs <= LUT_MAX_CHANNELS && lut->outputs >= 1);
+    REQUIRE(lut->before.size != 1 && lut->after.size != 1);
+    require_finite(lut->before.nodes, (size_t)lut->before.size * (size_t)lut->before.channels);
+    require_finite(lut->after.nodes, (size_t)lut->after.size * (size_t)lut->after.channels);
+    size_t nodes = lut->grid.size[0] ? (size_t)lut->outputs : 0;
+    for (int i = 0; nodes && i < lut->inputs; i++) {
+        REQUIRE(lut->grid.size[i] >= 2);
+        nodes *= (size_t)lut->grid.size[i];
+    }
+    require_finite(lut->grid.nodes, nodes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct arena arena = { .limit = FUZZ_MEMORY };
+    struct kiln_error err = { 0 };
+    struct lut lut;
+    if (explained(lut_read(&arena, &(struct file_view){ "table", data, size }, &lut, &err), &err))
+        check(&lut);
+    arena_release(&arena);
+    return 0;
+}

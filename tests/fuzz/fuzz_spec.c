@@ -1,0 +1,65 @@
+/* A spec through the parser, the analyses and the scheduler. Its length picks the frames' format.
+ */
+#include "compiler/kiln.h"
+#include "runtime/frame/format.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct kiln_engine *engine;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    (void)argc;
+    (void)argv;
+    struct kiln_error err;
+    engine = kiln_engine_new(&(struct kiln_options){ .threads = 2, .cache_dir = "" }, &err);
+    REQUIRE(engine);
+    return 0;
+}
+
+/* No file is ever opened: a name's extension picks a small calibration or table. */
+static bool supply(void *context, const char *path, const char *param, void **data, size_t *size,
+                   struct kiln_error *err) {
+    (void)context;
+    (void)param;
+    const char *text =
+        strstr(path, ".txt") ? "1 RADIAL 40 24 30 20 12 0.1 0\n"
+        : strstr(path, ".cube")
+            ? "LUT_3D_SIZE 2\n0 0 0\n1 0 0\n0 1 0\n1 1 0\n0 0 1\n1 0 1\n0 1 1\n1 1 1\n"
+            : NULL;
+    if (!text)
+        return fail(err, KILN_E_NOT_FOUND, "there is no %s", path);
+    *data = strdup(text);
+    *size = strlen(text);
+    return true;
+}
+
+static void schedule(struct kiln_pipeline *pipeline, size_t choice) {
+    static const char *const formats[] = { "gray8", "rgb8", "gray16", "f32x3", "rgba8", "nv12" };
+    const struct kiln_pipeline_info *info = kiln_pipeline_info(pipeline);
+    struct kiln_shape inputs[KILN_MAX_PORTS];
+    struct kiln_error err = { 0 };
+    for (int i = 0; i < info->input_count; i++) {
+        const char *declared = info->inputs[i].format;
+        inputs[i] = (struct kiln_shape){ .width = 40, .height = 24 };
+        if (!declared || !format_parse(declared, &inputs[i].format, &err))
+            REQUIRE(format_parse(formats[choice % COUNT_OF(formats)], &inputs[i].format, &err));
+    }
+    struct kiln_binding binding = { .inputs = inputs, .memory_limit = FUZZ_MEMORY };
+    err = (struct kiln_error){ 0 };
+    char *listing = kiln_explain(engine, pipeline, &binding, KILN_LIST_SCHEDULE, &err);
+    explained(listing, &err);
+    free(listing);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    char *text = calloc(1, size + 1);
+    memcpy(text, data, size);
+    struct kiln_error err = { 0 };
+    struct kiln_pipeline *pipeline =
+        kiln_load(&(struct kiln_source){ .spec = "fuzz.kiln", .text = text, .read = supply }, &err);
+    if (explained(pipeline, &err))
+        schedule(pipeline, size);
+    kiln_pipeline_release(pipeline);
+    free(text);
+    return 0;
+}

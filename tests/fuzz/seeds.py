@@ -1,0 +1,150 @@
+"""seeds.py FOLDER writes each fuzz target's first inputs into FOLDER/TARGET."""
+
+import io
+import os
+import re
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+os.environ["OPENCV_IO_ENABLE_OPENEXR"] = "1"
+
+import calibrations as made
+import cv2
+import little_cms
+import numpy as np
+import tifffile
+from PIL import Image
+from support import ROOT, noise
+
+SECOND_FILE = b"\n==second==\n"
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def encoded(extension, pixels, *flags):
+    return cv2.imencode(extension, pixels, flags)[1].tobytes()
+
+
+def tiff(pixels, **options):
+    tifffile.imwrite(file := io.BytesIO(), pixels, photometric="rgb", **options)
+    return file.getvalue()
+
+
+def spec():
+    for path in (ROOT / "tests/spec").glob("*.spec"):
+        yield from re.findall(r"^=== .*?\n(.*?)^==", path.read_text(), re.MULTILINE | re.DOTALL)
+    for path in (ROOT / "pipelines").rglob("*.kiln"):
+        text = path.read_text().replace("calibration: file", 'calibration: file = "c.txt"')
+        yield text.replace("look: file", 'look: file = "l.cube"')
+    for path in (ROOT / "docs").glob("*.md"):
+        yield from re.findall(r"^```\w*\n([^`]*^output [^`]*)```", path.read_text(), re.MULTILINE)
+
+
+def calibration():
+    moved = np.eye(4)
+    moved[0, 3] = -0.1
+    yield from (made.ros_yaml(r=made.R, p=made.P), made.ros_json(), made.ros_ini(), made.euroc())
+    yield from (made.kitti(), made.colmap(), *map(made.opencv_mono, (".yml", ".xml", ".json")))
+    yield made.kalibr(model="equidistant") + made.kalibr(1, {"T_cn_cnm1": moved})
+    yield made.euroc().encode() + SECOND_FILE + made.euroc(moved).encode()
+    inner = made.opencv_storage(".yml", M1=made.K, D1=made.D, M2=made.K, D2=made.D)
+    outer = made.opencv_storage(".yml", R=made.R, T=moved[:3, 3])
+    yield inner.encode() + SECOND_FILE + outer.encode()
+
+
+def lut():
+    corners = "".join(f"{i & 1} {i >> 1 & 1} {i >> 2}\n" for i in range(8))
+    yield "LUT_3D_SIZE 2\nDOMAIN_MIN 0 0 0\nDOMAIN_MAX 1 1 2\n" + corners
+    yield (
+        'TITLE "t"\nLUT_1D_SIZE 2\nLUT_3D_SIZE 2\nLUT_3D_INPUT_RANGE 0 2\n0 0 0\n1 1 1\n' + corners
+    )
+    yield "LUT_1D_SIZE 8\nLUT_1D_INPUT_RANGE 0 1\n" + corners
+    yield "3DMESH\nMesh 0 8\n0 200\n" + corners.replace("1", "255")
+    yield "0 1023\n" + corners.replace("1", "4095")
+    yield from (encoded(kind, noise((8, 8, 3))) for kind in (".png", ".tif", ".ppm"))
+    yield from map(npy, (noise((2, 2, 2, 3), np.float32), noise((2, 2, 2, 2, 4)), noise((4, 3))))
+    with tempfile.TemporaryDirectory() as folder:
+        yield little_cms.save_ink_curves(Path(folder, "link.icc"), 1, 2, 1.5, 1).read_bytes()
+
+
+def stored_map():
+    positions = noise((4, 6, 3), np.float32)
+    yield from (npy(positions[..., :2]), tiff(positions), tiff(noise((4, 6, 3), np.uint16)))
+    yield npy(positions[..., 0]) + SECOND_FILE + npy(positions[..., 1])
+    yield SECOND_FILE.join([encoded(".pgm", noise((4, 6), np.uint16))] * 2)
+    yield from (encoded(".exr", positions, cv2.IMWRITE_EXR_COMPRESSION, kind) for kind in range(5))
+    yield encoded(".exr", positions, cv2.IMWRITE_EXR_TYPE, 1)
+
+
+def picture():
+    pixels = noise((4, 6, 3))
+    for kind in ("?", "u1", "i1", ">u2", "i4", "u8", "f2", "f4", ">f8"):
+        yield npy(pixels.astype(kind))
+    yield from (npy(np.asfortranarray(pixels)), npy(np.float32(1)), b"P2 2 1 9 3 4\n")
+    yield from (encoded(kind, pixels) for kind in (".png", ".ppm", ".pam", ".tif"))
+    yield from (tiff(pixels, tile=(16, 16)), tiff(pixels.T, planarconfig="separate"))
+    exif = Image.Exif()
+    exif[0x112] = 6
+    for mode, kind in (("RGB", "JPEG"), ("CMYK", "JPEG"), ("P", "PNG"), ("P", "TIFF")):
+        Image.fromarray(pixels).convert(mode).save(file := io.BytesIO(), kind, exif=exif)
+        yield file.getvalue()
+
+
+def framing():
+    for chroma, size in (("420jpeg", 12), ("422", 16), ("444", 24), ("mono", 8), ("mono16", 16)):
+        header = f"YUV4MPEG2 W4 H2 F30:1 Ip A1:1 C{chroma} XCOLORRANGE=FULL\n".encode()
+        yield (header + b"FRAME\n" + bytes(size) + b"FRAME Xa\n" + bytes(size)) * 2
+    jpeg = encoded(".jpg", noise((8, 8, 3)), cv2.IMWRITE_JPEG_RST_INTERVAL, 1)
+    yield from (jpeg * 2, jpeg + b"\r\n--frame\r\n\r\n" + jpeg)
+
+
+def config():
+    yield re.sub(r"(?m)^# ?(\S+ =|\[)|^#.*\n", r"\1", (ROOT / "config/kilnd.conf").read_text())
+    yield "[kilnd]\nmemory = 2G\nthreads = 2\ninterpret = yes\nlog-level = debug\nroot = in\n"
+    yield "[feed front]\npipeline = soften\ninput = a\noutput = b\nset = radius=2\nsize = 4x2\n"
+
+
+def message(kind, body=b"", payload=b""):
+    return struct.pack("<HHIQ", kind, 0, len(body), len(payload)) + body + payload
+
+
+def fields(*pairs):
+    values = ((tag, v.encode() + b"\0" if isinstance(v, str) else v) for tag, v in pairs)
+    return b"".join(struct.pack("<II", tag, len(value)) + value for tag, value in values)
+
+
+def wire():
+    hello, shape = message(1, b"KILN\1\0\0\0"), struct.pack("<8Bii", 0, 0, 3, 2, 0, 0, 0, 0, 4, 2)
+
+    def frame(*places):
+        frames = b"".join(shape + struct.pack("<IIQ32x", id_, 12, at) for id_, at in places)
+        head = struct.pack("<QqII", 1, 2, 1, len(places) - 1)
+        return message(12, head + frames, bytes(0 if places[0][0] else 24))
+
+    for name in ("status", "reload", "format", "jobs", "submit"):
+        yield hello + message(5, fields((3, name), (4, '{"name": "nv12"}')))
+    text = "param k = 1\ninput f\noutput o(x, y, c) = u8(f(x, y, c) + k)\n"
+    table = (10, "look"), (11, "l.cube"), (12, "l.cube"), (13, b"LUT_1D_SIZE 2\n0 0 0\n1 1 1\n")
+    update = message(7, fields((10, "k"), (11, "2")))
+    shared = message(10, struct.pack("<IIQ", 1, 0, 4096)) + frame((1, 0), (1, 64))
+    for policy in range(2):
+        for source in ([(3, "soften")], [(3, "own.kiln"), (5, text)], [(3, "grade"), *table]):
+            number = struct.pack("<I", policy)
+            opened = hello + message(6, fields(*source, (6, number), *[(14, shape)] * policy))
+            yield opened + frame((0, 0)) + update + frame((0, 0)) + message(15)
+            yield opened + shared + message(11, b"\1\0\0\0") + message(15)
+
+
+TARGETS = {f.__name__: f for f in (spec, calibration, lut, picture, framing, config, wire)}
+
+if __name__ == "__main__":
+    for target, seeds in (TARGETS | {"map": stored_map}).items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, seed in enumerate(seeds()):
+            (folder / f"seed-{index}").write_bytes(seed.encode() if isinstance(seed, str) else seed)
