@@ -1,5 +1,6 @@
 #include "daemon/server/buffers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
@@ -36,7 +37,8 @@ static bool check_memfd(int fd, uint64_t size, struct kiln_error *err) {
 static bool map_buffer(struct shared_buffer *buffer, int fd, struct kiln_error *err) {
     buffer->data = map_shared(fd, buffer->size);
     buffer->is_writable = buffer->data != MAP_FAILED;
-    if (!buffer->is_writable) /* older kernels refuse MAP_SHARED under a write seal */
+    /* Older kernels refuse MAP_SHARED under a write seal. */
+    if (!buffer->is_writable && (errno == EPERM || errno == EACCES))
         buffer->data = mmap(NULL, buffer->size, PROT_READ, MAP_PRIVATE, fd, 0);
     return buffer->data != MAP_FAILED || fail_errno(err, "cannot map the shared buffer");
 }

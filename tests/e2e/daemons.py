@@ -47,7 +47,7 @@ def read_exactly(peer, size):
 class Daemon:
     """A kilnd with a folder, a socket and a loopback port of its own."""
 
-    def __init__(self, *flags, http=False, config=None, **options):
+    def __init__(self, *flags, http=False, config=None, program="kilnd", **options):
         # A socket's path may have 107 bytes, which pytest's own folders can pass.
         self._folder = tempfile.TemporaryDirectory(prefix="kiln-")
         self.folder = Path(self._folder.name)
@@ -63,13 +63,14 @@ class Daemon:
             (self.folder / "kilnd.conf").write_text(config)
             self.flags += ["--config", self.folder / "kilnd.conf"]
         self.flags += flags
+        self.program = program
         self.options = options
         self.process = None
 
     def start(self):
         """Starts it, or starts it again, and waits until it serves."""
         with self.log_path.open("wb") as log:
-            command = [BUILD / "kilnd", *map(str, self.flags)]
+            command = [BUILD / self.program, *map(str, self.flags)]
             self.process = subprocess.Popen(command, stderr=log, **self.options)
         wait_until(lambda: self.process.poll() is not None or "kilnd: ready\n" in self.log)
         assert self.process.poll() is None, self.log

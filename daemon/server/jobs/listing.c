@@ -164,6 +164,9 @@ static bool add_entry(struct walk *walk, int folder, const char *name) {
     if (walk->depth == MAX_DEPTH)
         return add_unusable(walk, "folders are nested too deeply");
     int fd = roots_open_folder(walk->roots, walk->path, &problem);
+    /* A shortage passes, and a retry would not list the folder again. */
+    if (fd < 0 && problem.code == KILN_E_SYSTEM)
+        return fail(walk->err, problem.code, "%s", problem.text);
     return fd < 0 ? add_unusable(walk, problem.text) : add_folder(walk, fd);
 }
 

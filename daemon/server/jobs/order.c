@@ -1,5 +1,6 @@
 #include "daemon/server/jobs/order.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -64,11 +65,16 @@ static bool check_fields(json_t *body, struct kiln_error *err) {
 
 static const char *read_name(struct order *order, const json_t *value, const char *field,
                              struct kiln_error *err) {
+    errno = 0;
     const char *name = json_path_value(&order->ticket->arena, value);
     if (name && *name)
         return name;
-    error_set(err, KILN_E_USAGE,
-              "\"%s\" takes a string that is not empty, or an array of the bytes 1 to 255", field);
+    if (!name && errno == ENOMEM)
+        fail_memory(err);
+    else
+        error_set(err, KILN_E_USAGE,
+                  "\"%s\" takes a string that is not empty, or an array of the bytes 1 to 255",
+                  field);
     return NULL;
 }
 
