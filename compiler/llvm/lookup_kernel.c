@@ -97,7 +97,7 @@ static value weigh_pair(const struct lookup *l, value batch, int pixel) {
     value odd = shuffle(e, a, b, (int[]){ 1, 3, 9, 11, 5, 7, 13, 15 }, 8);
     /* Or LLVM makes it a horizontal add, which is microcoded on AMD's CPUs. */
     value sums = binary(e, LLVMAdd, simd_opaque(e, even), odd);
-    return binary_by(e, LLVMAShr, binary_by(e, LLVMAdd, sums, 1 << (l->shift - 1)), l->shift);
+    return binary_by(e, LLVMAShr, sums, l->shift);
 }
 
 static void finish_pixels(const struct lookup *l, value out, value count) {

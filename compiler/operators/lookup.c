@@ -193,6 +193,9 @@ static void apply_matrix(struct graph *g, const struct lut *lut, const struct ex
 
 /* Fixed point */
 
+/* Weights sum to 255, so adding this to every node rounds the result. */
+static const double half_level = 0.5 / 255;
+
 /* The fraction bits of 16-bit nodes, or 0 where fixed point would not hold the error bound. */
 static int node_bits(const struct lut *lut) {
     if (!lut->grid.size[0] || lut->before.size || lut->has_matrix || lut->after.size)
@@ -204,7 +207,7 @@ static int node_bits(const struct lut *lut) {
     for (size_t i = node_count(lut); i-- > 0;)
         largest = MAX(largest, fabsf(lut->grid.nodes[i]));
     int bits = MOST_NODE_BITS;
-    while (bits > 0 && ldexpf(largest, bits) > INT16_MAX)
+    while (bits > 0 && ldexp(largest + half_level, bits) > INT16_MAX)
         bits--;
     return bits >= (lut->inputs == 4 ? FEWEST_NODE_BITS_4D : FEWEST_NODE_BITS_3D) ? bits : 0;
 }
@@ -213,7 +216,8 @@ static struct lookup_grid quantise(struct graph *g, const struct lut *lut, int b
     size_t count = node_count(lut);
     int16_t *nodes = ARENA_NEW(g->arena, int16_t, count);
     for (size_t i = 0; i < count; i++)
-        nodes[i] = (int16_t)((int)((double)lut->grid.nodes[i] * (1 << bits) + 32768.5) - 32768);
+        nodes[i] =
+            (int16_t)((int)((lut->grid.nodes[i] + half_level) * (1 << bits) + 32768.5) - 32768);
     const int *size = lut->grid.size + lut->inputs - 3;
     return (struct lookup_grid){
         lut->inputs == 4 ? lut->grid.size[0] : 1, { size[0], size[1], size[2] }, lut->outputs, nodes
@@ -256,8 +260,7 @@ static void lookup_fixed(struct graph *g, const struct lut *lut, int bits, struc
     }
     const struct table *nodes = new_table(g, KILN_I16, form->grid.nodes, node_count(lut));
     for (int c = 0; c < lut->outputs; c++) {
-        const struct expr *sum =
-            with_number(g, OP_ADD, weigh(g, nodes, &corners, c), 1 << (form->shift - 1));
+        const struct expr *sum = weigh(g, nodes, &corners, c);
         stage->values[c] = expr_clamp(g, with_number(g, OP_SHR, sum, form->shift), 0, 255);
     }
     if (lut->outputs < 3 || lookup_records_bytes(&form->grid) > MOST_RECORD_BYTES)
