@@ -25,6 +25,9 @@ from harness import BUILD, FOLDER, ROOT, BenchError, Figure, Options, Row, Timin
 from libkiln import FILES
 from pictures import Lens, photo
 
+sys.path.append(str(ROOT / "tests/e2e"))
+import daemons
+
 TITLE = "Batch jobs"
 ORDER = 80
 
@@ -32,9 +35,10 @@ PHOTOS, ROUNDS, QUALITY = 240, 3, 92
 CAMERA_FRAMES, CAMERA_PERIOD = 250, 1 / 60
 
 
-class Daemon:
-    def __init__(self, root: Path, socket: Path, process: subprocess.Popen[bytes]) -> None:
-        self.root, self.socket, self.process = root, socket, process
+class Daemon(daemons.Daemon):
+    def __init__(self, root: Path, *flags: object) -> None:
+        super().__init__("--root", root, *flags)
+        self.root = root
 
     def kiln(self, *words: object) -> str:
         command = [str(word) for word in (BUILD / "kiln", *words, "--socket", self.socket)]
@@ -71,19 +75,9 @@ def scratch() -> Iterator[Path]:
 
 @contextlib.contextmanager
 def serving(root: Path, threads: int, options: Options) -> Iterator[Daemon]:
-    with tempfile.TemporaryDirectory() as sockets, scratch() as state:
-        socket = Path(sockets) / "kilnd.sock"
-        flags = ["--socket", socket, "--root", root, "--state", state, "--threads", threads]
-        flags += ["--cpu", options.cpu, "--cache", FOLDER / "cache", "--log-level", "warning"]
-        with subprocess.Popen([str(word) for word in (BUILD / "kilnd", *flags)]) as process:
-            try:
-                while not socket.exists():
-                    if process.poll() is not None:
-                        raise BenchError("kilnd did not start")
-                    time.sleep(0.01)
-                yield Daemon(root, socket, process)
-            finally:
-                process.terminate()
+    flags = "--threads", threads, "--cpu", options.cpu, "--cache", FOLDER / "kiln-cache"
+    with scratch() as state, contextlib.closing(Daemon(root, "--state", state, *flags)) as daemon:
+        yield daemon.start()
 
 
 def link_copies(source: Path, folder: Path, count: int) -> None:

@@ -175,7 +175,10 @@ def test_cancel_withdraws_the_work(start_server, join):
     assert_inverted(home.root / "out", inputs)
 
 
-def test_credentials_and_tls_reach_the_library(start_server, join, tmp_path):
+def test_credentials_and_tls_reach_the_library(start_server, join, tmp_path, monkeypatch):
+    # libnats ends a TLS session while its own thread still reads it.
+    (tmp_path / "races").write_text("race:libssl.so\nrace:libcrypto.so\n")
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions={tmp_path / 'races'}", prepend=":")
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     make = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"

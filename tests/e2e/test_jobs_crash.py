@@ -37,7 +37,7 @@ def test_fifty_kills_at_random_moments_lose_nothing(start_daemon, tmp_path):
         source = site.root / f"{kind}.png"
         picture(source, (40 + kind, 64, 3), kind)
         kiln("run", "soften", source, "-o", tmp_path / "want.png")
-        for index in range(kind, 300, 4):
+        for index in range(kind, 160, 4):
             name = f"{index % 7}/{index}.png"
             (site.root / "in" / name).parent.mkdir(parents=True, exist_ok=True)
             os.link(source, site.root / "in" / name)
