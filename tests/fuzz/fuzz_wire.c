@@ -95,6 +95,7 @@ static void await_answer(int fd) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    REQUIRE(fd >= 0);
     while (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
         usleep(1000);
     for (struct wire_header header; size >= sizeof header;) {
