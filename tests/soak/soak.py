@@ -1,0 +1,193 @@
+"""soak.py SECONDS loads one daemon in every way at once, and checks each output against NumPy.
+
+The time is cut into laps. After each the clients leave and the idle daemon is measured.
+"""
+
+import collections
+import contextlib
+import itertools
+import os
+import random
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import kiln
+import numpy as np
+import wire
+from batches import INVERT, assert_inverted, pictures
+from daemons import Daemon, connect, read_exactly, wait_until
+from support import noise
+
+LAPS, WARMING_LAPS = 6, 2
+SPARE_MAPPINGS, SPARE_BYTES = 32, 16 << 20  # each edition keeps its code mapped
+FRAMES = noise((4, 240, 320, 3))
+FEED = "[feed cam]\npipeline = invert\ninput = cam.in\noutput = cam.out\n"
+FEED += "format = rgb8\nsize = 320x240\n"
+
+
+def edition(number):
+    """An edit that shows in every pixel. There are more of them than the daemon keeps plans."""
+    return f"input f\noutput o(x, y, c) = u8(f(x, y, c) ^ {number % 24})\n"
+
+
+def softened(frame, radius):
+    padded = np.pad(frame.astype(np.int32), [(radius, radius)] * 2 + [(0, 0)], "edge")
+    side, (height, width, _) = 2 * radius + 1, frame.shape
+    places = itertools.product(range(side), repeat=2)
+    return np.round(sum(padded[y : y + height, x : x + width] for y, x in places) / side**2)
+
+
+SOFTENED = {radius: [softened(f, radius).astype(np.uint8) for f in FRAMES] for radius in (1, 2, 3)}
+
+
+# Each actor yields the name of what it has just checked, for as long as it is asked.
+
+
+def shared_camera(server, root):
+    with kiln.connect(server.socket) as daemon, daemon.open("soften") as stream:
+        source, result = stream.buffer(FRAMES[0].shape), stream.buffer(FRAMES[0].shape)
+        for radius in itertools.cycle(SOFTENED):
+            stream.set(radius=radius)
+            for frame, want in list(zip(FRAMES, SOFTENED[radius], strict=True)) * 10:
+                source[:] = frame
+                assert np.array_equal(stream.process(source, out=result), want)
+                yield "frames"
+
+
+def newest_camera(server, root):
+    with kiln.connect(server.socket) as daemon, daemon.open("invert", policy="newest") as stream:
+        seen = -1
+        for first in itertools.count(0, len(FRAMES)):
+            for index, frame in enumerate(FRAMES):
+                stream.submit(frame, sequence=first + index)
+            while seen < first + index:
+                result = stream.receive(60)
+                assert result.sequence > seen
+                seen = result.sequence
+                assert np.array_equal(result.image, 255 - FRAMES[seen - first])
+                yield "frames"
+
+
+def feed_camera(server, root):
+    with connect(server.folder / "cam.out") as reader, connect(server.folder / "cam.in") as camera:
+        for frame in itertools.cycle(FRAMES):
+            camera.sendall(frame)
+            assert read_exactly(reader, frame.size) == (255 - frame).tobytes()
+            yield "frames"
+
+
+def editor(server, root):
+    """Until a save shows, each frame is wholly of the one before it."""
+    draft, spec = server.pipelines / "draft", server.pipelines / "edited.kiln"
+    with kiln.connect(server.socket) as daemon, daemon.open("edited") as stream:
+        old = int(stream.process(FRAMES[0])[0, 0, 0] ^ FRAMES[0, 0, 0, 0])
+        while True:
+            if old % 5 == 0:
+                spec.write_text("output o = broken(")
+                server.process.send_signal(signal.SIGHUP)
+            draft.write_text(edition(new := (old + 1) % 24))
+            draft.rename(spec)
+            deadline = time.monotonic() + 60
+            while not np.array_equal(result := stream.process(FRAMES[0]), FRAMES[0] ^ new):
+                assert np.array_equal(result, FRAMES[0] ^ old) and time.monotonic() < deadline
+                time.sleep(0.002)
+            old = new
+            yield "reloads"
+
+
+def job_runner(server, root):
+    """Jobs get only the time that cameras leave, so one may end after its lap."""
+    inputs = pictures(root / "in", 24, shape=(48, 64, 3))
+    (root / "in/damaged.png").write_bytes((root / "in/0/00000.png").read_bytes()[:99])
+    order = {"pipeline": "invert", "inputs": [str(root / "in")], "output": str(root / "out")}
+    while True:
+        job = server.command("submit", **order)
+        wait_until(lambda job=job: server.command("job", id=job["id"])["finished"], 600, 0.02)
+        job = server.command("job", id=job["id"])
+        assert (job["done"], job["failed"]) == (len(inputs), 1), job
+        assert_inverted(root / "out", inputs)
+        shutil.rmtree(root / "out")
+        yield "jobs"
+
+
+def misbehaving_client(server, root):
+    frame = wire.request(wire.plane(320, 240), bytes(320 * 240))
+    file, _ = wire.memfd(1 << 20)
+    chance = random.Random(1)
+    mischief = [
+        lambda client: client.send(frame[: chance.randrange(len(frame))]),
+        lambda client: client.send(frame * 2),  # and leaves without reading
+        lambda client: client.send(chance.randbytes(200)),
+        lambda client: client.send(wire.request(wire.plane(65535, 65535), b"short")),
+        lambda client: client.call(wire.UPDATE, wire.field(wire.PARAM, "x") * 3),
+        lambda client: socket.send_fds(client.peer, [frame], [file.fileno()] * 3),
+        lambda client: client.share(1, file, 1 << 20),
+        lambda client: client.share(1, file, 1 << 30),
+    ]
+    with file:
+        for act in itertools.cycle(mischief):
+            with wire.Client(server, "invert") as client, contextlib.suppress(ConnectionError):
+                act(client)
+            assert server.request("/healthz")[0] == server.request("/metrics")[0] == 200
+            time.sleep(0.005)
+            yield "misbehaving clients"
+
+
+ACTORS = [shared_camera, newest_camera, feed_camera, editor, job_runner, misbehaving_client]
+
+
+def run_lap(server, root, seconds):
+    deadline = time.monotonic() + seconds
+
+    def perform(actor):
+        checked = collections.Counter()
+        with contextlib.closing(actor(server, root)) as steps:
+            while time.monotonic() < deadline or not checked:
+                checked[next(steps)] += 1
+        return checked
+
+    with ThreadPoolExecutor(len(ACTORS)) as pool:
+        return sum(pool.map(perform, ACTORS), collections.Counter())
+
+
+def settled_usage(server):
+    """The least of several looks, since the last clients may still be leaving."""
+    looks = [server.usage() for _ in range(10) if not time.sleep(0.05)]
+    return tuple(map(min, zip(*looks, strict=True)))
+
+
+def soak(server, root, seconds):
+    checked, usages = collections.Counter(), []
+    for lap in range(LAPS):
+        checked += run_lap(server, root, seconds / LAPS)
+        usages.append(usage := settled_usage(server))
+        counts = ", ".join(f"{count:,} {name}" for name, count in checked.items())
+        held = f"{usage[0]} descriptors, {usage[1]} mappings, {usage[2] / 2**20:.1f} MiB"
+        print(f"lap {lap + 1}: {counts}; {held}", flush=True)
+    warm, last = usages[WARMING_LAPS - 1], usages[-1]
+    assert last[0] <= warm[0], "descriptors leak"
+    assert last[1] <= warm[1] + SPARE_MAPPINGS, "mappings leak"
+    assert last[2] <= warm[2] + SPARE_BYTES, "memory leaks"
+
+
+def main(seconds):
+    os.environ["ASAN_OPTIONS"] = "quarantine_size_mb=1"
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder, "root")
+        root.mkdir()
+        flags = "--root", root, "--cache", Path(folder, "cache")
+        with contextlib.closing(Daemon(*flags, http=True, config=FEED)) as server:
+            (server.pipelines / "invert.kiln").write_text(INVERT)
+            (server.pipelines / "edited.kiln").write_text(edition(0))
+            soak(server.start(), root, seconds)
+    print("Every output was right, the daemon stayed level, and it exited cleanly.")
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]))
