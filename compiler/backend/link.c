@@ -1,5 +1,6 @@
 #include "compiler/backend/link.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -237,6 +238,7 @@ struct linked link_program(const struct schedule *schedule, const struct lowerin
     for (int i = 0; i < schedule->output_count; i++)
         add_group(&l, schedule->outputs[i]);
 
+    assert(l.drafts); /* a graph has at least one output */
     struct group *groups = ARENA_NEW(l.arena, struct group, program->group_count);
     for (int i = 0; i < program->group_count; i++)
         groups[i] = l.drafts[i].group;

@@ -54,7 +54,7 @@ static value is_kind(const struct remap *r, value index, LLVMIntPredicate predic
                    index_constant(r->e, kind));
 }
 
-static value has_flag(const struct remap *r, value index, enum remap_kind flag) {
+static value has_flag(const struct remap *r, value index, int flag) {
     return compare(r->e, LLVMIntNE, kind_bits(r, index, flag), index_constant(r->e, 0));
 }
 

@@ -21,8 +21,10 @@ enum remap_kind {
     REMAP_TALL,
     REMAP_FAR,     /* each pixel has coordinates of its own */
     REMAP_PATCHED, /* patches give every pixel */
-    REMAP_KIND_BITS = 3,
+};
 
+enum {
+    REMAP_KIND_BITS = 3,
     /* Flags for blocks at the source's edges, whose loads would otherwise leave it. */
     REMAP_LEFTWARD = 4, /* each pixel names its right neighbour, and `fx` weighs the left one */
     REMAP_LEVEL = 8,    /* no pixel has a lower neighbour */
