@@ -198,9 +198,13 @@ static void close_spare(struct unix_socket *socket) {
     socket->spare_fd = -1;
 }
 
-int unix_socket_accept(struct unix_socket *socket) {
+static void keep_spare(struct unix_socket *socket) {
     if (socket->spare_fd < 0)
         socket->spare_fd = open("/", O_PATH | O_CLOEXEC);
+}
+
+int unix_socket_accept(struct unix_socket *socket) {
+    keep_spare(socket);
     int fd = accept4(socket->fd, NULL, NULL, SOCKET_FLAGS);
     if (fd >= 0) {
         socket_widen(fd);
@@ -211,6 +215,7 @@ int unix_socket_accept(struct unix_socket *socket) {
         int refused = accept4(socket->fd, NULL, NULL, SOCKET_FLAGS);
         if (refused >= 0)
             close(refused);
+        keep_spare(socket); /* at once, before other work takes its place */
     }
     return fd;
 }

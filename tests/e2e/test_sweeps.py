@@ -41,6 +41,7 @@ class Rig:
         flags = "--root", self.root, "--cache", folder / "cache"
         options = {"program": "tests/kilnd-failing", "env": os.environ | environment}
         self.daemon = start_daemon(*flags, specs={"invert": INVERT}, **options)
+        self.idle = len(self.descriptors()) + 1  # its first client makes it keep a spare
         self.client = kiln.connect(self.daemon.socket)
         self.lift = lambda: None  # ends the fault
 
@@ -51,7 +52,8 @@ class Rig:
         """Returns whether it was refused. With no memory for an answer, the daemon hangs up."""
         try:
             task(self)
-        except kiln.DisconnectedError:
+        except kiln.DisconnectedError as error:
+            assert not isinstance(error.__context__, TimeoutError), "it left a client waiting"
             assert self.daemon.process.poll() is None, self.daemon.log
         except kiln.Error as error:
             assert CAUSE.search(str(error)), error
@@ -158,9 +160,8 @@ def test_descriptors_run_out_at_each_step(start_daemon, tmp_path, task):
     rig.lift = lambda: resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
     rig.control[FIRST] = 1 << 60
     refused = 0
-    idle = len(rig.descriptors())
     with rig.leaking_no_descriptor(task):
-        for limit in range(idle - 1, idle + 7):
+        for limit in range(rig.idle, rig.idle + 8):
             resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, usual[1]))
             refused += rig.attempt(task)
             rig.lift()
