@@ -53,7 +53,7 @@ class Rig:
         try:
             task(self)
         except kiln.DisconnectedError as error:
-            assert not isinstance(error.__context__, TimeoutError), "it left a client waiting"
+            assert "does not answer" not in str(error)
             assert self.daemon.process.poll() is None, self.daemon.log
         except kiln.Error as error:
             assert CAUSE.search(str(error)), error
