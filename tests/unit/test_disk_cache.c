@@ -1,4 +1,5 @@
-#include <dirent.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,6 +27,11 @@ static void put(const struct disk_cache *cache, char name) {
                                &(struct buffer){ .data = bytes, .size = sizeof bytes }, &err));
 }
 
+static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
 static void the_entry_used_least_recently_goes_first(void **state) {
     (void)state;
     char folder[] = "/tmp/kiln-cache-XXXXXX";
@@ -42,12 +48,7 @@ static void the_entry_used_least_recently_goes_first(void **state) {
     assert_int_equal(get(&cache, 'c'), DISK_CACHE_HIT);
     disk_cache_close(&cache);
 
-    DIR *listing = opendir(folder);
-    for (const struct dirent *file; listing && (file = readdir(listing));)
-        unlinkat(dirfd(listing), file->d_name, 0);
-    if (listing)
-        closedir(listing);
-    assert_int_equal(rmdir(folder), 0);
+    assert_int_equal(nftw(folder, remove_file, 1, FTW_DEPTH), 0);
 }
 
 int main(void) {
