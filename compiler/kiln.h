@@ -21,6 +21,7 @@ struct kiln_options {
     size_t cache_bytes;    /* 0 for the default */
     bool interpret;        /* run the plain interpreter and compile nothing */
     bool compile_only;     /* allow any CPU; plans fill the cache and cannot run */
+    uint64_t reserved[4];  /* zero */
 };
 
 struct kiln_engine *kiln_engine_new(const struct kiln_options *options, struct kiln_error *err);
@@ -33,6 +34,7 @@ struct kiln_engine_status {
     double longest_tile_seconds; /* of the tiles that are running now */
     uint64_t compiles, compile_failures, cache_hits, damaged_cache_entries;
     double compile_seconds;
+    uint64_t reserved[4];
 };
 
 /* Never waits for a compilation or a frame. */
@@ -58,6 +60,7 @@ struct kiln_source {
     int setting_count;
     kiln_read_fn *read; /* NULL reads from the file system; only called during kiln_load */
     void *read_context;
+    uint64_t reserved[4]; /* zero */
 };
 
 /* A parameter with no value is not an error until the pipeline is bound. */
@@ -119,7 +122,8 @@ struct kiln_binding {
     const struct kiln_format *preferred_formats;
     const void *profile; /* the first input's embedded ICC profile, or NULL */
     size_t profile_size;
-    size_t memory_limit; /* the most that the plan may hold; 0 for no limit */
+    size_t memory_limit;  /* the most that the plan may hold; 0 for no limit */
+    uint64_t reserved[4]; /* zero */
 };
 
 struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pipeline,

@@ -38,6 +38,7 @@ class EngineOptions(c.Structure):
         *_fields(c.c_char_p, "cpu cache_dir"),
         ("cache_bytes", c.c_size_t),
         *_fields(c.c_bool, "interpret compile_only"),
+        ("reserved", c.c_uint64 * 4),
     )
 
 

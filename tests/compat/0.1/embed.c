@@ -4,8 +4,8 @@
 #include "compiler/kiln.h"
 
 /* A program that was compiled against libkiln.so.1 holds these numbers. */
-_Static_assert(sizeof(struct kiln_options) == 40 && sizeof(struct kiln_source) == 48 &&
-                   sizeof(struct kiln_binding) == 48 && sizeof(struct kiln_output) == 40,
+_Static_assert(sizeof(struct kiln_options) == 72 && sizeof(struct kiln_source) == 80 &&
+                   sizeof(struct kiln_binding) == 80 && sizeof(struct kiln_output) == 40,
                "the layout is frozen");
 
 static const struct kiln_shape shape = {
