@@ -18,6 +18,7 @@ from harness import (
     ROOT,
     Array,
     BenchError,
+    Entrant,
     Figure,
     Options,
     Row,
@@ -39,6 +40,7 @@ ORDER = 70
 
 EVERY, NEWEST = 0, 1
 CAMERAS, RATE, TICKS, ROUNDS = 8, 30, 50, 3
+TURNS = 100
 ECHO_BUFFER = 512 * 1024
 
 client = c.CDLL(str(FOLDER / "libsockets.so"))
@@ -99,6 +101,18 @@ def echo(stack: contextlib.ExitStack, source: Array, out: Array) -> Way:
     return Way("a bare socket", lambda: partial(client.echo_frame, *arguments))
 
 
+def take_turns(entrants: list[Entrant]) -> Array:
+    """Milliseconds for each turn and entrant. A frame's time drifts by more than the daemon adds,
+    so only neighbouring frames can be subtracted. A turn's first frames warm the caches."""
+    times = np.zeros((TURNS, len(entrants)))
+    for turn, index in np.ndindex(*times.shape):
+        for _ in range(3):
+            start = time.perf_counter()
+            entrants[index].call()
+            times[turn, index] = (time.perf_counter() - start) * 1000
+    return times
+
+
 def overhead(options: Options) -> Iterator[Row]:
     work = workloads.rectify(photo(3))
     (source,), want, tolerance = work.inputs, work.want, work.tolerance
@@ -109,24 +123,25 @@ def overhead(options: Options) -> Iterator[Row]:
             shared_source, shared_out = stream.shared(source), stream.shared(source)
             echoed = blank(source.shape)
             sharing = stream.way("shared", shared_source, shared_out)
-            local, shared, inline, bare = race(
-                [
-                    work.kiln(options, threads, "In the process"),
-                    qualify("Daemon", sharing, shared_out, want, tolerance),
-                    qualify(
-                        "Daemon", stream.way("inline", source, work.out), work.out, want, tolerance
-                    ),
-                    qualify("Echo", echo(stack, source, echoed), echoed, source, 0),
-                ]
-            )
-        for timing in (local, shared, inline, bare):
-            timing.peak_mib = None  # the daemon's memory is not this process's
-        added = Figure("Added", shared.min_ms - local.min_ms, 0.15, at_most=True, unit="ms")
-        yield Row("rectify RGB, shared", threads, [local, shared], [added])
-        ratio = Figure(
-            "Added / echo", (inline.min_ms - local.min_ms) / bare.min_ms, 1.3, at_most=True
+            entrants = [
+                work.kiln(options, threads, "In the process"),
+                qualify("Daemon", sharing, shared_out, want, tolerance),
+                qualify(
+                    "Daemon", stream.way("inline", source, work.out), work.out, want, tolerance
+                ),
+                qualify("Echo", echo(stack, source, echoed), echoed, source, 0),
+            ]
+            times = take_turns(entrants)
+        local, shared, inline, bare = (
+            Timing(entrant.role, entrant.way.how, column.min(), float(np.median(column)))
+            for entrant, column in zip(entrants, times.T, strict=True)
         )
-        yield Row("rectify RGB, inline", threads, [local, inline, bare], [ratio])
+        added = times - times[:, :1]
+        cost = Figure("Added", float(np.median(added[:, 1])), 0.15, at_most=True, unit="ms")
+        yield Row("rectify RGB, shared", threads, [local, shared], [cost])
+        ratio = float(np.median(added[:, 2] / times[:, 3]))
+        figure = Figure("Added / echo", ratio, 1.3, at_most=True)
+        yield Row("rectify RGB, inline", threads, [local, inline, bare], [figure])
 
 
 def back_to_back(run: Run, sources: list[Array]) -> Way:
