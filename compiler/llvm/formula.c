@@ -130,6 +130,40 @@ static value emit_to_int(struct formula *f, const struct request_node *node) {
     return choose(e, large, constant(ints, INT32_MAX), whole);
 }
 
+static bool is_short_product(const struct formula *f, const struct request_node *node) {
+    for (int i = 0; i < 2; i++)
+        if (node->op != OP_MUL || arg(f, node, i)->lo <= INT16_MIN ||
+            arg(f, node, i)->hi > INT16_MAX)
+            return false;
+    return node_varies(node);
+}
+
+/* A sum of two products of 16-bit numbers is one instruction, with no widening before it. */
+static value emit_two_products(struct formula *f, const struct request_node *node) {
+    enum { PART = SIMD_BYTES / 2 };
+    const struct emit *e = f->e;
+    if (node->op != OP_ADD || e->level == LEVEL_NEON || e->level == LEVEL_AVX512 ||
+        f->lanes % PART || !is_short_product(f, arg(f, node, 0)) ||
+        !is_short_product(f, arg(f, node, 1)))
+        return NULL;
+    value factors[2][2], parts[4];
+    for (int i = 0; i < 4; i++)
+        factors[i / 2][i % 2] =
+            splat(e, formula_int(f, arg(f, node, i / 2)->args[i % 2], 16), f->lanes);
+    for (int first = 0; first < f->lanes; first += PART) {
+        value sums[2], pairs[2];
+        for (int upper = 0; upper < 2; upper++) {
+            for (int k = 0; k < 2; k++)
+                pairs[k] = simd_zip(e, slice(e, factors[0][k], first, PART),
+                                    slice(e, factors[1][k], first, PART), upper);
+            sums[upper] = simd_dot_pairs(e, pairs[0], pairs[1]);
+        }
+        const int in_order[] = { 0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15 };
+        parts[first / PART] = shuffle(e, sums[0], sums[1], in_order, PART);
+    }
+    return join(e, parts, f->lanes / PART);
+}
+
 /* Operations whose low bits need only their arguments' low bits. NULL for the others. */
 static value emit_wrapping(struct formula *f, const struct request_node *node, int bits) {
     static const LLVMOpcode opcodes[OP_COUNT] = {
@@ -140,6 +174,9 @@ static value emit_wrapping(struct formula *f, const struct request_node *node, i
     bits = MAX(bits, node->op == OP_SHL   ? bits_for_shift(f, node)
                      : node->op == OP_MUL ? 16
                                           : f->least_bits);
+    value products = bits == 32 ? emit_two_products(f, node) : NULL;
+    if (products)
+        return products;
     if (opcodes[node->op]) {
         value a = formula_int(f, node->args[0], bits);
         return binary(e, opcodes[node->op], a, formula_int(f, node->args[1], bits));

@@ -12,12 +12,13 @@ struct formula {
     value first;    /* the step's first pixel, or sample, counted from the kernel's */
     value vars[MAX_WINDOW_VARS];
     value (*emitted)[5]; /* for each node: as a condition, and in 8, 16, 32 and 64 bits */
-    struct aligned_load {
+    /* Loads that several nodes share, and that LLVM would not find to be the same. */
+    struct shared_load {
         int slot;
         int64_t at;
         value bytes;
-    } *aligned;
-    int aligned_count;
+    } *loaded;
+    int loaded_count;
 };
 
 struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first);

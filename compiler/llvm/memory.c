@@ -122,14 +122,55 @@ static bool is_better_cut(const struct formula *f, const struct request_node *no
     return neighbours >= FEWEST_NEIGHBOURS && rank % 3 != 1;
 }
 
-static value load_aligned(struct formula *f, int slot, value first, int64_t at) {
-    for (int i = 0; i < f->aligned_count; i++)
-        if (f->aligned[i].slot == slot && f->aligned[i].at == at)
-            return f->aligned[i].bytes;
-    value bytes =
-        simd_opaque(f->e, load(f->e, int_type(f->e, 8, SIMD_BYTES), advance_by(f->e, first, at)));
-    ARENA_PUSH(f->e->arena, f->aligned, f->aligned_count, { slot, at, bytes });
+static value recall(const struct formula *f, int slot, int64_t at) {
+    for (int i = 0; i < f->loaded_count; i++)
+        if (f->loaded[i].slot == slot && f->loaded[i].at == at)
+            return f->loaded[i].bytes;
+    return NULL;
+}
+
+static value remember(struct formula *f, int slot, int64_t at, value bytes) {
+    ARENA_PUSH(f->e->arena, f->loaded, f->loaded_count, { slot, at, bytes });
     return bytes;
+}
+
+static value load_aligned(struct formula *f, int slot, value first, int64_t at) {
+    value bytes = recall(f, slot, at);
+    LLVMTypeRef type = int_type(f->e, 8, SIMD_BYTES);
+    return bytes ? bytes
+                 : remember(f, slot, at,
+                            simd_opaque(f->e, load(f->e, type, advance_by(f->e, first, at))));
+}
+
+static bool reads_four_bytes(const struct formula *f, const struct request_node *node) {
+    return f->e->level != LEVEL_NEON && f->lanes == SIMD_BYTES && node->channels == 4 &&
+           node->stored.bits == 8 && node->scale == 1 && node->divisor == 1 && node->args[0] < 0 &&
+           node->args[1] < 0;
+}
+
+/* Splits all four channels at once, as a transposition: LLVM takes three times the instructions. */
+static value load_channel(struct formula *f, const struct request_node *node, value first) {
+    const struct emit *e = f->e;
+    int64_t at = (int64_t)node->offset * 4;
+    if (recall(f, node->slot, at))
+        return recall(f, node->slot, at + node->index);
+    int picks[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++)
+        picks[i] = i % 4 * 4 + i % SIMD_HALF / 4;
+    value quads[4], pairs[4];
+    for (int k = 0; k < 4; k++) {
+        value halves[2];
+        for (int half = 0; half < 2; half++)
+            halves[half] = load(e, int_type(e, 8, SIMD_HALF),
+                                advance_by(e, first, at + (int64_t)(4 * half + k) * SIMD_HALF));
+        quads[k] = recast(e, simd_arrange(e, join(e, halves, 2), picks), 32);
+    }
+    for (int k = 0; k < 4; k++)
+        pairs[k] = simd_zip(e, quads[k / 2], quads[k / 2 + 2], k % 2);
+    for (int c = 0; c < 4; c++)
+        remember(f, node->slot, at + c,
+                 recast(e, simd_zip(e, pairs[c / 2], pairs[c / 2 + 2], c % 2), 8));
+    return recall(f, node->slot, at + node->index);
 }
 
 /* The consecutive samples `at` bytes past `first`. */
@@ -168,6 +209,8 @@ value formula_read(struct formula *f, const struct request_node *node) {
     if (f->kernel->head->flat_channels ||
         (node->channels == 1 && node->scale == 1 && node->divisor == 1))
         return load_samples(f, node, advance(e, row, f->first, bytes), node->offset * pixel);
+    if (reads_four_bytes(f, node))
+        return load_channel(f, node, advance(e, row, f->first, pixel));
     struct footprint span = footprint_of(f, node);
     value samples = load(e, stored_type(e, node->stored, span.pixels * node->channels),
                          advance(e, row, span.first, pixel));

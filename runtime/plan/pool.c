@@ -325,9 +325,11 @@ static void *worker_main(void *argument) {
         dispatch(pool);
         if (seat) {
             work(pool, claims, seat);
+            /* Whoever hears that a submitted task is done needs this core next. */
+            bool hands_over = claims->finished && !claims->has_caller;
             if (claims->finished)
                 finish(pool, claims);
-            spin_until_ns = monotonic_ns() + SPIN_NS;
+            spin_until_ns = hands_over ? 0 : monotonic_ns() + SPIN_NS;
         } else if (pool->seats_taken + pool->spinning < pool->threads && pool->threads > 1 &&
                    monotonic_ns() < spin_until_ns) {
             pool->spinning++;

@@ -4,6 +4,8 @@
 #include "runtime/plan/seat.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* Keeps the registers and the stack of a rare case out of every row's way. */
+#define OUT_OF_LINE static __attribute__((noinline))
 
 static char *cursor_row(const struct cursor *cursor, int32_t place) {
     return (char *)cursor->plane->data + place * cursor->plane->stride + cursor->offset;
@@ -20,8 +22,8 @@ ALWAYS_INLINE char *fetch_row(struct seat *seat, const struct cursor *cursor, en
     return cursor_row(cursor, place);
 }
 
-static void fetch_whole(struct seat *seat, const struct tap *tap, const struct cursor *cursor,
-                        int32_t y, void **slots) {
+OUT_OF_LINE void fetch_whole(struct seat *seat, const struct tap *tap, const struct cursor *cursor,
+                             int32_t y, void **slots) {
     const struct store *store = &seat->group->stores[tap->store];
     if (cursor->tags) {
         int32_t last = tap->reach ? tap->reach[y][1] : store->height - 1;
@@ -34,7 +36,8 @@ static void fetch_whole(struct seat *seat, const struct tap *tap, const struct c
 }
 
 /* A plane's row may end at unmapped memory, so its last, partial vector goes through scratch. */
-static void run_tail(struct seat *seat, const struct step *step, struct interval tail, int32_t y) {
+OUT_OF_LINE void run_tail(struct seat *seat, const struct step *step, struct interval tail,
+                          int32_t y) {
     const struct store *stores = seat->group->stores, *outputs = stores + step->first_store;
     int32_t first = step->spans[seat->column].computed.begin;
     void *const *slots = seat->slots + step->first_slot;
@@ -91,8 +94,8 @@ ALWAYS_INLINE void run_kernel(struct seat *seat, const struct step *step, int32_
 }
 
 /* Starts from the newest row when that is less work than starting from nothing. */
-static void run_sum(struct seat *seat, const struct step *step, const struct cursor *cursors,
-                    int32_t y) {
+OUT_OF_LINE void run_sum(struct seat *seat, const struct step *step, const struct cursor *cursors,
+                         int32_t y) {
     void **slots = seat->slots + step->first_slot;
     int32_t *newest = &seat->newest[step - seat->group->steps];
     bool continues = *newest < y && y - *newest < step->window;
@@ -141,7 +144,7 @@ ALWAYS_INLINE void pad_sides(const struct store *store, char *row, struct interv
     pad_side(store, row, (struct interval){ store->width, stored.end }, constants, pixel);
 }
 
-static void pad_row(const struct seat *seat, const struct step *step, int index, int32_t y) {
+OUT_OF_LINE void pad_row(const struct seat *seat, const struct step *step, int index, int32_t y) {
     const struct store *store = &seat->group->stores[index];
     if (store->edge == EDGE_OPEN)
         return;

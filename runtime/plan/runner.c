@@ -187,6 +187,10 @@ void runner_run_row(struct runner *runner, const void *input, void *output, int3
     /* With a stride of 0, every row of the plane is the caller's one. */
     *runner->row_input = (struct kiln_plane){ (void *)input, 0 };
     *runner->row_output = (struct kiln_plane){ output, 0 };
+    if (group->step_count == 1 && group->columns == 1 && runner->seats->group == group) {
+        seat_compute(runner->seats, group->steps, y); /* it has no ring to forget */
+        return;
+    }
     runner->frame++;
     for (int column = 0; column < group->columns; column++) {
         seat_enter(runner->seats, runner->frame, group, column);
