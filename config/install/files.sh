@@ -110,7 +110,7 @@ put 644 "$share/bash-completion/completions/kiln" cat $here/completion.bash
 put 644 "$share/bash-completion/completions/kilnd" cat $here/completion.bash
 put 644 "$share/kiln/alerts.yml" cat config/alerts.yml
 put 644 "$share/doc/kiln/copyright" cat LICENSE
-for page in docs/*.md; do
+for page in docs/*.md docs/*.svg; do
     put 644 "$share/doc/kiln/${page##*/}" cat "$page"
 done
 for example in daemon/client/examples/*.c daemon/client/examples/*.py pipelines/*.kiln; do
