@@ -187,7 +187,9 @@ static void open_inputs_suit_the_pipeline(void **state) {
     (void)state;
     struct files files = { 0 };
     struct kiln_setting setting = { "calibration", "cameras.txt" };
-    struct kiln_source source = { "rectify", NULL, &setting, 1, read_made_up, &files };
+    struct kiln_source source = {
+        "rectify", NULL, &setting, 1, read_made_up, .read_context = &files
+    };
     struct kiln_plan *plan = bind_source(engines[0], source, NULL);
     struct kiln_shape expected = shape_of("rgb8", 64, 48);
     assert_ok(plan);
@@ -219,7 +221,7 @@ static void code_depends_on_neither_sizes_nor_tables(void **state) {
             &setting,
             1,
             read_made_up,
-            &files
+            .read_context = &files
         };
         struct kiln_shape shape = shape_of("gray8", round ? 300 : 640, 300);
         struct kiln_plan *plan =
