@@ -16,6 +16,7 @@ enum {
     SHORTEST_SPLIT = 11,
     LONGEST_LINE = 2048,
     UNROLLED_SIZE = 800,
+    UNROLLED_TERMS = 32, /* a term may split interleaved channels, which is slow to compile */
 };
 
 struct separator {
@@ -308,7 +309,8 @@ static void store_shared_terms(struct separator *s, const struct expr **values, 
 
 static const struct expr *unroll_window(struct rewriter *rewriter, const struct expr *e) {
     struct graph *g = rewriter->graph;
-    if (!op_is_window(e->op) || window_terms(e) * (code_size_of(g, e->args, 1) + 1) > UNROLLED_SIZE)
+    if (!op_is_window(e->op) || window_terms(e) > UNROLLED_TERMS ||
+        window_terms(e) * (code_size_of(g, e->args, 1) + 1) > UNROLLED_SIZE)
         return e;
     const struct expr *result = NULL;
     for (int64_t i = e->first; i <= e->last; i++) {
