@@ -1,10 +1,9 @@
 /* kiln list: the pipelines that run by name, and the operators. */
 #include <jansson.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "daemon/cli/cli.h"
-#include "daemon/client/kiln_client.h"
+#include "daemon/cli/job_client.h"
 
 static const char *text_field(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -24,14 +23,10 @@ static void print_served(const json_t *pipeline) {
                                 : "Its spec has an error, which `kiln status` shows.");
 }
 
-static bool list_served(const char *socket, struct kiln_error *err) {
-    char *reply = kiln_command(socket, "status", NULL, err);
-    if (!reply)
-        return false;
-    json_t *status = json_loads(reply, 0, NULL);
-    free(reply);
+static bool list_served(const struct options *options, struct kiln_error *err) {
+    json_t *status = job_call(options, "status", json_object(), err);
     if (!status)
-        return fail(err, KILN_E_PROTOCOL, "the daemon's status is not JSON");
+        return false;
     const json_t *pipelines = json_object_get(status, "pipelines");
     puts("Pipelines:");
     for (size_t i = 0; i < json_array_size(pipelines); i++)
@@ -50,7 +45,7 @@ static void list_built_in(const char *heading, bool (*entry_at)(int, struct kiln
 static bool run(const struct options *options, struct kiln_error *err) {
     if (!options->socket)
         list_built_in("Pipelines:", kiln_ready_made);
-    else if (!list_served(options->socket, err))
+    else if (!list_served(options, err))
         return false;
     list_built_in("\nOperators:", kiln_operator);
     return true;

@@ -145,13 +145,9 @@ static bool print_jobs(const struct options *options, const json_t *counts,
 }
 
 static bool run(const struct options *options, struct kiln_error *err) {
-    char *reply = kiln_command(options->socket, "status", NULL, err);
-    if (!reply)
-        return false;
-    json_t *status = json_loads(reply, 0, NULL);
-    free(reply);
+    json_t *status = job_call(options, "status", json_object(), err);
     if (!status)
-        return fail(err, KILN_E_PROTOCOL, "the daemon's status is not JSON");
+        return false;
     if (options->json) {
         json_dumpf(status, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
         putchar('\n');
