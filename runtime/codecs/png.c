@@ -21,12 +21,12 @@ struct context {
     const struct file_view *file; /* when reading */
     size_t position;
     bool bad_profile;
-    struct buffer *out; /* when writing */
+    struct buffer *out, profile; /* when writing */
 };
 
 static _Noreturn void on_error(png_structp png, const char *text) {
     struct context *context = png_get_error_ptr(png);
-    if (strcasestr(text, "out of memory"))
+    if (strcasestr(text, "out of memory") || strcasestr(text, "insufficient memory"))
         (void)fail_memory(context->err);
     else
         error_set(context->err, KILN_E_FILE, "%s: %s",
@@ -166,6 +166,17 @@ static void flush_nothing(png_structp png) {
     (void)png;
 }
 
+/* libpng drops a profile unless it is as long as its header says, and that is a multiple of 4. */
+static void tidy_profile(const struct encode_options *options, struct buffer *tidy) {
+    size_t size = options->profile_size ? png_get_uint_32((png_const_bytep)options->profile) : 0;
+    if (size < sizeof(png_uint_32) || size > options->profile_size)
+        return;
+    buffer_append(tidy, options->profile, size);
+    buffer_append(tidy, "\0\0", round_up(size, 4) - size);
+    if (!tidy->failed)
+        png_save_uint_32((png_bytep)tidy->data, (png_uint_32)tidy->size);
+}
+
 static void write_header(png_structp png, png_infop info, const struct encoding *encoding) {
     const struct encode_options *options = &encoding->options;
     struct kiln_format format = encoding->format;
@@ -176,9 +187,11 @@ static void write_header(png_structp png, png_infop info, const struct encoding 
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_BASE, PNG_FILTER_TYPE_BASE);
     png_set_benign_errors(png, 1);
     png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
-    if (options->profile_size)
-        png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, options->profile,
-                     (png_uint_32)options->profile_size);
+    png_set_chunk_malloc_max(png, MAX_PROFILE_BYTES);
+    const struct buffer *profile = &((const struct context *)png_get_io_ptr(png))->profile;
+    if (profile->size)
+        png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE,
+                     (png_const_bytep)profile->data, (png_uint_32)profile->size);
     if (options->dpi_x > 0 && options->dpi_y > 0 && MAX(options->dpi_x, options->dpi_y) < 1e7)
         png_set_pHYs(png, info, (png_uint_32)lround(options->dpi_x / metres_an_inch),
                      (png_uint_32)lround(options->dpi_y / metres_an_inch), PNG_RESOLUTION_METER);
@@ -208,8 +221,11 @@ static bool encode(struct encoding *encoding) {
         png_create_write_struct(PNG_LIBPNG_VER_STRING, &context, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_write_fn(png, &context, write_bytes, flush_nothing);
-    bool ok = info ? write_guarded(png, info, encoding) : fail_memory(encoding->err);
+    tidy_profile(&encoding->options, &context.profile);
+    bool ok = info && !context.profile.failed ? write_guarded(png, info, encoding)
+                                              : fail_memory(encoding->err);
     png_destroy_write_struct(&png, &info);
+    buffer_free(&context.profile);
     return ok;
 }
 

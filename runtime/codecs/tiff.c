@@ -80,7 +80,8 @@ static int on_error(TIFF *tiff, void *context, const char *module, const char *f
 /* Most warnings are about unknown tags, but these decoders only warn of lost pixels. */
 static int on_warning(TIFF *tiff, void *context, const char *module, const char *format,
                       va_list args) {
-    if (module && (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0))
+    if (module && (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0 ||
+                   strstr(format, "Improper JPEG strip/tile size")))
         on_error(tiff, context, module, format, args);
     return 1;
 }
@@ -156,7 +157,7 @@ static bool encode(struct encoding *encoding) {
         describe_metadata(tiff, &encoding->options);
         for (int32_t y = 0; ok && y < shape->height; y++)
             ok = TIFFWriteScanline(tiff, encoding_row(encoding, y), (uint32_t)y, 0) == 1;
-        ok = ok && TIFFFlush(tiff);
+        ok = ok && TIFFFlush(tiff) && !io.message[0]; /* a tag may have failed */
         TIFFClose(tiff);
     }
     if (ok && encoding->options.exif_size)

@@ -14,6 +14,7 @@ struct reader {
     struct kiln_shape shape;
     uint16_t bits, samples, photometric;
     uint16_t *palette[3];
+    int palette_shift;
     bool separate, premultiplied;
     uint32_t block_width, block_height; /* of a strip or a tile */
     size_t block_row_bytes;
@@ -76,6 +77,14 @@ static bool choose_model(struct reader *reader, enum kiln_sample sample, enum ki
     return true;
 }
 
+/* A palette has 16 bits, but some programs fill it with 8, and libtiff's own tools allow that. */
+static int palette_shift(const struct reader *reader) {
+    for (int i = 0; i < 3 << reader->bits; i++)
+        if (reader->palette[i % 3][i / 3] > UINT8_MAX)
+            return 8;
+    return 0;
+}
+
 static bool read_shape(struct reader *reader) {
     TIFF *tiff = reader->tiff;
     reader->bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
@@ -88,6 +97,7 @@ static bool read_shape(struct reader *reader) {
     enum kiln_model model;
     if (!choose_sample(reader, &sample) || !choose_model(reader, sample, &model))
         return false;
+    reader->palette_shift = reader->palette[0] ? palette_shift(reader) : 0;
     int channels = reader->palette[0] ? 3 : reader->samples;
     if (channels > KILN_MAX_CHANNELS)
         return fail(reader->decoding->err, KILN_E_LIMIT,
@@ -126,8 +136,13 @@ static bool read_layout(struct reader *reader) {
         reader->block_row_bytes != (tiled ? TIFFTileRowSize64(tiff) : TIFFScanlineSize64(tiff)))
         return fail(reader->decoding->err, KILN_E_FILE,
                     "the TIFF is damaged: its strips or tiles have an impossible size");
+    uint16_t compression = short_field(tiff, TIFFTAG_COMPRESSION);
+    if (!TIFFIsCODECConfigured(compression))
+        return fail(reader->decoding->err, KILN_E_FILE,
+                    "libtiff cannot read the TIFF's compression %d; save it with LZW or ZIP",
+                    compression);
     size_t file_size = reader->decoding->file->size;
-    if (short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+    if (compression == COMPRESSION_NONE &&
         (size_t)width * height * reader->samples * reader->bits / 8 > file_size)
         return decoding_claims_too_much(reader->decoding, &reader->shape);
     uint32_t blocks = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
@@ -157,7 +172,9 @@ static void read_metadata(const struct reader *reader) {
         exif_from_orientation(short_field(tiff, TIFFTAG_ORIENTATION), &picture->exif);
     else
         exif_extract(reader->io.file->data, reader->io.file->size, &picture->exif);
-    if (!TIFFLastDirectory(tiff))
+    if (long_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE)
+        picture->warning = "its first page, which is the one read, is only a preview";
+    else if (!TIFFLastDirectory(tiff))
         picture->warning = "it has more pages, and only the first is read";
 }
 
@@ -194,7 +211,7 @@ static void convert_sample(const struct reader *reader, const uint8_t *row, size
     uint32_t value = packed_sample(row, index, reader->bits), largest = (1U << reader->bits) - 1;
     if (reader->palette[0]) {
         for (int c = 0; c < 3; c++)
-            to[c] = (uint8_t)(reader->palette[c][value] >> 8);
+            to[c] = (uint8_t)(reader->palette[c][value] >> reader->palette_shift);
         return;
     }
     value = (value * unsigned_white(format) + largest / 2) / largest;
@@ -227,6 +244,21 @@ static void place_block(const struct reader *reader, const uint8_t *block, uint3
     }
 }
 
+static bool is_deflated(TIFF *tiff) {
+    int compression = short_field(tiff, TIFFTAG_COMPRESSION);
+    return compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+}
+
+/* Through libdeflate, libtiff reports success for a block that holds too much, and leaves its end
+ * unwritten. A last strip that its writer padded is such a block, and so goes through zlib. A
+ * damaged one must at least not show what the memory held before. */
+static void prepare_inflating(TIFF *tiff, uint32_t rows, void *to, size_t size) {
+    uint32_t strip_rows = TIFFIsTiled(tiff) ? rows : long_field(tiff, TIFFTAG_ROWSPERSTRIP);
+    if (rows < strip_rows && strip_rows <= KILN_MAX_SIDE)
+        TIFFSetField(tiff, TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
+    memset(to, 0, size);
+}
+
 /* With no `scratch`, the block is decoded straight into the frame. */
 static bool read_block(struct reader *reader, uint8_t *scratch, uint32_t left, uint32_t top,
                        uint16_t plane) {
@@ -236,6 +268,8 @@ static bool read_block(struct reader *reader, uint8_t *scratch, uint32_t left, u
         scratch ? scratch : plane_row(&reader->decoding->picture->frame.planes[0], (int32_t)top);
     tmsize_t wanted =
         (tmsize_t)(reader->block_row_bytes * (TIFFIsTiled(tiff) ? reader->block_height : rows));
+    if (is_deflated(tiff))
+        prepare_inflating(tiff, rows, to, (size_t)wanted);
     tmsize_t got =
         TIFFIsTiled(tiff)
             ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), to, wanted)

@@ -203,6 +203,42 @@ def test_every_kind_of_tiff(tmp_path):
     assert_all_read_as(tmp_path, expected)
 
 
+def gray_tiff(width, height, compression, strips, rows):
+    """A TIFF of two strips or more, which hold whatever they are given."""
+    sizes = [len(strip) for strip in strips]
+    offsets = 8 + np.cumsum([0, *sizes])
+    end, count = offsets[-1], len(strips)
+    tags = [(256, 1, width), (257, 1, height), (258, 1, 8), (259, 1, compression), (262, 1, 1)]
+    tags += [(273, count, end), (278, 1, rows), (279, count, end + 4 * count)]
+    entries = b"".join(struct.pack("<HHII", tag, 4, *rest) for tag, *rest in tags)
+    arrays = struct.pack(f"<{2 * count}I", *offsets[:-1], *sizes)
+    head = struct.pack("<4sI", b"II*", end + len(arrays))
+    return head + b"".join(strips) + arrays + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
+def test_tiffs_of_careless_writers(tmp_path):
+    padded = noise((32, 50))
+    strips = [zlib.compress(half.tobytes()) for half in np.split(padded, 2)]
+    (tmp_path / "padded.tif").write_bytes(gray_tiff(50, 21, 8, strips, rows=16))
+    colours, indexes = noise((3, 256)), noise((9, 7))
+    tifffile.imwrite(tmp_path / "low.tif", indexes, colormap=colours.astype("u2"))
+    assert_all_read_as(
+        tmp_path, {tmp_path / "padded.tif": padded[:21], tmp_path / "low.tif": colours.T[indexes]}
+    )
+
+
+def test_a_tiff_with_pixels_that_cannot_be_read_is_refused(tmp_path):
+    whole, short = (encoded(Image.fromarray(gradient(1, rows)), "JPEG") for rows in (16, 8))
+    assert "damaged" in refusal(tmp_path, gray_tiff(56, 32, 7, [short, whole], rows=16))
+    jpeg_2000 = gray_tiff(56, 32, 34712, [whole, whole], rows=16)
+    assert "compression 34712" in refusal(tmp_path, jpeg_2000)
+
+
+def test_a_raw_files_thumbnail_is_not_passed_off_as_its_picture(tmp_path):
+    tifffile.imwrite(tmp_path / "in.dng", gradient(), subfiletype=1)
+    assert "only a preview" in copy(tmp_path, [tmp_path / "in.dng"], [tmp_path / "o.npy"]).stderr
+
+
 def test_every_kind_of_pnm(tmp_path):
     files = {
         b"P1\n3 2\n010\n1 1 0": np.uint8([[255, 0, 255], [0, 0, 255]]),
@@ -413,3 +449,13 @@ def test_a_converted_picture_gets_the_destinations_profile(tmp_path):
     spec.write_text('input f\noutput o = lookup(f, icc("embedded", "to.icc"))\n')
     kiln("run", spec, tmp_path / "in.png", "-o", tmp_path / "out.jpg", "--interpret")
     assert Image.open(tmp_path / "out.jpg").info["icc_profile"] == destination
+
+
+def test_a_profile_of_an_untidy_length_still_reaches_a_png(tmp_path):
+    def sized(profile):
+        return struct.pack(">I", len(profile)) + profile[4:]
+
+    for given, want in [(SRGB + bytes(6), SRGB), (sized(SRGB + b"x"), sized(SRGB + b"x\0\0\0"))]:
+        Image.fromarray(gradient()).save(tmp_path / "in.jpg", icc_profile=given)
+        copy(tmp_path, [tmp_path / "in.jpg"], [tmp_path / "out.png"])
+        assert Image.open(tmp_path / "out.png").info.get("icc_profile") == want
