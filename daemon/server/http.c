@@ -26,9 +26,10 @@ struct http {
     struct MHD_Daemon *daemon;
     uv_poll_t events;
     uv_timer_t timer;
+    uv_idle_t again;          /* runs while the library has work left, between turns of the loop */
     TAILQ_HEAD(, peer) peers; /* the least recently active first */
     int peer_count, working, suspended;
-    bool stopping;
+    bool stopping, has_lost_peer;
 };
 
 struct exchange {
@@ -52,22 +53,35 @@ static struct exchange *exchange_of(struct http_request *request) {
 }
 
 static void on_timer(uv_timer_t *timer);
+static void on_idle(uv_idle_t *idle);
 
 static void run(struct http *http) {
+    http->has_lost_peer = false;
     MHD_run(http->daemon);
     if (http->stopping) {
         /* The library may be stopped only when no request is suspended. */
         if (http->suspended == 0) {
             uv_close((uv_handle_t *)&http->events, NULL);
             uv_close((uv_handle_t *)&http->timer, NULL);
+            uv_close((uv_handle_t *)&http->again, NULL);
             MHD_stop_daemon(http->daemon);
             server_drop(http->server);
         }
         return;
     }
     MHD_UNSIGNED_LONG_LONG timeout;
-    if (MHD_get_timeout(http->daemon, &timeout) == MHD_YES)
-        uv_timer_start(&http->timer, on_timer, MAX(timeout, 1), 0); /* 0 could starve the loop */
+    bool has_timeout = MHD_get_timeout(http->daemon, &timeout) == MHD_YES;
+    if (has_timeout && timeout > 0)
+        uv_timer_start(&http->timer, on_timer, timeout, 0);
+    /* Once it has run out of descriptors, it listens again only in a run after a peer has gone. */
+    if ((has_timeout && timeout == 0) || http->has_lost_peer)
+        uv_idle_start(&http->again, on_idle);
+    else
+        uv_idle_stop(&http->again);
+}
+
+static void on_idle(uv_idle_t *idle) {
+    run(idle->data);
 }
 
 static void on_timer(uv_timer_t *timer) {
@@ -325,6 +339,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     struct http *http = context;
     struct peer *peer = *state;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        http->has_lost_peer = true;
         if (peer)
             unlist(http, peer);
         free(peer);
@@ -372,7 +387,8 @@ static bool start(struct server *server, struct kiln_error *err) {
     uv_poll_init(server->loop, &http->events,
                  MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     uv_timer_init(server->loop, &http->timer);
-    http->events.data = http->timer.data = http;
+    uv_idle_init(server->loop, &http->again);
+    http->events.data = http->timer.data = http->again.data = http;
     uv_poll_start(&http->events, UV_READABLE, on_events);
     server->http = http;
     return true;

@@ -1,5 +1,7 @@
 /* kilnd's command line. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/server/log.h"
 #include "daemon/server/server.h"
@@ -49,7 +51,15 @@ static bool take_switch(const char *flag, int *argc, char **argv) {
     return kept < count;
 }
 
+/* Or else a socket or a file would take their place, and get the log; and libuv aborts on that. */
+static void open_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
 int main(int argc, char **argv) {
+    open_standard_descriptors();
     for (int i = 1; i < argc; i++)
         for (size_t row = 0; row < COUNT_OF(printers); row++)
             if (strcmp(argv[i], printers[row].flag) == 0) {

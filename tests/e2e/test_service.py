@@ -5,6 +5,7 @@ import ctypes
 import itertools
 import os
 import re
+import resource
 import signal
 import socket
 import statistics
@@ -196,6 +197,31 @@ def test_health_answers_at_once_when_everything_is_full(daemon):
                 assert probe.recv(100).startswith(b"HTTP/1.1 200")
             times.append(time.monotonic() - began)
     assert statistics.median(times) < 0.05
+
+
+def test_health_answers_again_after_descriptors_ran_out(daemon):
+    daemon.start()
+    pid, probe = daemon.process.pid, b"GET /healthz HTTP/1.1\r\nHost: kiln\r\n\r\n"
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    with http_peer(daemon) as first, contextlib.ExitStack() as stack:
+        first.sendall(probe)
+        first.recv(1000)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        second = stack.enter_context(http_peer(daemon))
+        for _ in range(2):
+            first.sendall(probe)
+            first.recv(1000)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        second.sendall(probe)
+        first.close()
+        second.settimeout(20)  # less than the idle timeout, which wakes the library too
+        assert second.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_it_may_be_started_with_no_standard_input_or_output(start_daemon):
+    daemon = start_daemon(preexec_fn=lambda: os.closerange(0, 2))
+    assert_softens(daemon.socket)
+    daemon.stop()
 
 
 def test_metrics_count_frames_and_are_all_documented(start_daemon, tmp_path):
