@@ -61,6 +61,9 @@ static bool spawn(const int fds[3], pid_t *pid, struct kiln_error *err) {
     int failure = 0;
     for (int fd = 0; fd < 3 && !failure; fd++)
         failure = posix_spawn_file_actions_adddup2(&actions, fds[fd], fd);
+    /* Not every library opens its descriptors with O_CLOEXEC: libnats does not. */
+    if (!failure)
+        failure = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     if (!failure)
         failure = posix_spawn(pid, path, &actions, &attributes, (char *[]){ path, NULL }, environ);
     posix_spawnattr_destroy(&attributes);

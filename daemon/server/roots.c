@@ -20,6 +20,7 @@ struct roots {
         struct real_path path;
         const char *purpose;
     } reserved[MAX_RESERVED];
+    struct real_path withheld; /* "" for none */
     int reserved_count, count;
     struct real_path folders[];
 };
@@ -92,6 +93,15 @@ bool roots_reserve(struct roots *roots, const char *folder, const char *purpose,
         return fail_errno(err, "cannot find the %s folder %s", purpose, folder);
     roots->reserved[roots->reserved_count++].purpose = purpose;
     return true;
+}
+
+bool roots_withhold(struct roots *roots, const char *folder, struct kiln_error *err) {
+    return resolve(folder, &roots->withheld) || fail_errno(err, "cannot find %s", folder);
+}
+
+static bool is_withheld(const struct roots *roots, const char *real) {
+    const char *folder = roots->withheld.text;
+    return *folder && path_is_within(real, folder) && strrchr(real, '/') == real + strlen(folder);
 }
 
 static const char *root_of(const struct roots *roots, const char *real) {
@@ -195,6 +205,10 @@ int roots_open_file(const struct roots *roots, const char *path, struct stat *st
     struct real_path real;
     if (!roots_resolve(roots, path, &real, err))
         return -1;
+    if (is_withheld(roots, real.text)) {
+        error_set(err, KILN_E_DENIED, "%.900s is in the daemon's state folder", path);
+        return -1;
+    }
     /* Merely opening a device or a FIFO has effects, so look first, and again once it is open. */
     if (lstat(real.text, status) != 0 || S_ISREG(status->st_mode) || S_ISLNK(status->st_mode)) {
         int fd = open_real(roots, real.text, O_RDONLY | O_NONBLOCK | O_NOCTTY, false);

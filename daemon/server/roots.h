@@ -16,6 +16,9 @@ void roots_free(struct roots *roots);
 /* Keeps outputs out of a folder. `purpose` is a literal for messages: "pipelines", "cache", ... */
 bool roots_reserve(struct roots *roots, const char *folder, const char *purpose,
                    struct kiln_error *err);
+/* The files directly in the state folder are never opened: closing any descriptor of the journal
+ * would drop the locks that SQLite holds on it. */
+bool roots_withhold(struct roots *roots, const char *folder, struct kiln_error *err);
 
 /* An absolute path beneath a root, with no symbolic link, "." or ".." in it. */
 struct real_path {

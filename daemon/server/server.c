@@ -66,7 +66,7 @@ static bool open_roots(struct server *server, struct kiln_error *err) {
             ok = roots_reserve(server->roots, folder, reserved[i].purpose, err);
     }
     buffer_free(&cache);
-    return ok;
+    return ok && (!settings->state || roots_withhold(server->roots, settings->state, err));
 }
 
 static void release_shared(struct server *server) {

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shutil
+import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -173,6 +174,15 @@ def test_cancel_withdraws_the_work(start_server, join):
     home.kiln("retry", job_id, "--wait")
     other.daemon.stop()
     assert_inverted(home.root / "out", inputs)
+
+
+def test_an_idle_daemon_notices_a_server_that_hangs(start_server, join):
+    server = start_server()
+    site = join(server)
+    server.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: not status(site)["nats_connected"], pause=0.1)
+    server.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: status(site)["nats_connected"])
 
 
 def test_credentials_and_tls_reach_the_library(start_server, join, tmp_path, monkeypatch):

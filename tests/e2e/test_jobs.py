@@ -1,5 +1,6 @@
 """Batch jobs on one daemon: what they take, what they refuse, and what they write."""
 
+import fcntl
 import json
 import os
 import pty
@@ -436,3 +437,15 @@ def test_workers_give_way_to_cameras(slow_site):
     site.switch("hold", on=False)
     assert counts(site.wait(job_id)) == ("done", 1, 1, 0)
     assert_inverted(site.root / "out", inputs)
+
+
+def test_a_job_over_the_state_folder_leaves_the_journal_locked(start_daemon, tmp_path):
+    state = tmp_path / "root/in/state"
+    state.mkdir(parents=True)
+    site = Site(start_daemon, tmp_path / "root", "--state", state)
+    picture(site.root / "in/a.png")
+    site.run(
+        "invert", "in", "-o", "out", "--to", "png", "--match", "*.png", "--match", "*.db", status=1
+    )
+    with (state / "jobs.db").open("r+b") as journal, pytest.raises(BlockingIOError):
+        fcntl.lockf(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -15,6 +15,7 @@
 
 enum {
     TIMEOUT_MS = 3000,
+    PING_MS = 1000, /* by default, a server that has hung is noticed after six minutes */
     MAX_SERVERS = 16,
     MAX_NAME = 32,
     MAX_UNANSWERED = 65536,
@@ -76,6 +77,8 @@ bool link_init(struct nats_link *link, const struct settings *settings, const ch
     natsOptions_SetAllowReconnect(link->options, false);
     natsOptions_SetTimeout(link->options, TIMEOUT_MS);
     natsOptions_SetWriteDeadline(link->options, TIMEOUT_MS);
+    natsOptions_SetPingInterval(link->options, PING_MS);
+    natsOptions_SetMaxPingsOut(link->options, TIMEOUT_MS / PING_MS);
     natsOptions_SetSendAsap(link->options, true);
     return true;
 }

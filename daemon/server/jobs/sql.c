@@ -9,7 +9,8 @@ enum { BUSY_TIMEOUT_MS = 5000 };
 static bool passes(struct sql *sql, int status) {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
         return true;
-    int cause = status == SQLITE_IOERR ? sqlite3_system_errno(sql->db) : 0;
+    int cause =
+        status == SQLITE_IOERR || status == SQLITE_CANTOPEN ? sqlite3_system_errno(sql->db) : 0;
     char text[128];
     if (sql->error.code == KILN_OK)
         error_set(&sql->error, KILN_E_SYSTEM, "cannot use %s: %s", sql->name,
