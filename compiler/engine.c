@@ -3,6 +3,7 @@
 #include "compiler/backend/backend.h"
 #include "compiler/facade.h"
 #include "runtime/base/file.h"
+#include "runtime/base/float_mode.h"
 #include "runtime/plan/pool.h"
 
 void *facade_new(size_t size, struct kiln_error *err) {
@@ -24,6 +25,14 @@ static struct backend *open_backend(const struct kiln_options *options, struct k
     return backend;
 }
 
+/* Workers inherit the floating-point mode of the thread that starts them. */
+static struct pool *open_pool(int threads, struct kiln_error *err) {
+    uint32_t mode = float_mode_enter();
+    struct pool *pool = pool_new(threads, err);
+    float_mode_leave(mode);
+    return pool;
+}
+
 struct kiln_engine *kiln_engine_new(const struct kiln_options *options, struct kiln_error *err) {
     const struct kiln_options defaults = { 0 };
     options = options ? options : &defaults;
@@ -32,7 +41,7 @@ struct kiln_engine *kiln_engine_new(const struct kiln_options *options, struct k
         return NULL;
     engine->compile_only = options->compile_only;
     if ((options->interpret || (engine->backend = open_backend(options, err))) &&
-        (engine->pool = pool_new(options->threads, err)))
+        (engine->pool = open_pool(options->threads, err)))
         return engine;
     kiln_engine_free(engine);
     return NULL;

@@ -1,6 +1,7 @@
 /* Kiln in a program: load a pipeline, bind it to formats and sizes, run frames.
  * A call that fails returns false or NULL and fills `err`. Engines, pipelines and plans may be used
- * from any thread; a run, from one at a time. */
+ * from any thread; a run, from one at a time. The deepest specs need 1 MiB of stack. Results do not
+ * depend on the thread's floating-point mode, which is left as it was. */
 #ifndef KILN_H
 #define KILN_H
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/facade.h"
+#include "runtime/base/float_mode.h"
 
 static void describe_ports(struct kiln_port *out, const struct spec_port *ports, int count) {
     for (int i = 0; i < count; i++)
@@ -41,7 +42,10 @@ struct kiln_pipeline *kiln_load(const struct kiln_source *source, struct kiln_er
     if (!pipeline)
         return NULL;
     atomic_init(&pipeline->references, 1);
-    if (!spec_load(&pipeline->spec, source, err)) {
+    uint32_t mode = float_mode_enter();
+    bool ok = spec_load(&pipeline->spec, source, err);
+    float_mode_leave(mode);
+    if (!ok) {
         kiln_pipeline_release(pipeline);
         return NULL;
     }

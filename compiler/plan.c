@@ -3,6 +3,7 @@
 #include "compiler/backend/backend.h"
 #include "compiler/facade.h"
 #include "compiler/interpret/interpreter.h"
+#include "runtime/base/float_mode.h"
 #include "runtime/base/util.h"
 #include "runtime/plan/pool.h"
 
@@ -23,8 +24,8 @@ static struct kiln_plan *elaborated(struct kiln_engine *engine, struct kiln_pipe
     return NULL;
 }
 
-struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
-                            const struct kiln_binding *binding, struct kiln_error *err) {
+static struct kiln_plan *bound(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                               const struct kiln_binding *binding, struct kiln_error *err) {
     int64_t start = monotonic_ns();
     struct kiln_plan *plan = elaborated(engine, pipeline, binding, err);
     if (!plan)
@@ -57,6 +58,14 @@ struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pi
         .run_bytes =
             plan->program ? runner_bytes(plan->program) : interpreter_bytes(made->graph, threads),
     };
+    return plan;
+}
+
+struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
+                            const struct kiln_binding *binding, struct kiln_error *err) {
+    uint32_t mode = float_mode_enter();
+    struct kiln_plan *plan = bound(engine, pipeline, binding, err);
+    float_mode_leave(mode);
     return plan;
 }
 

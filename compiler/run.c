@@ -4,6 +4,7 @@
 #include "compiler/facade.h"
 #include "compiler/interpret/interpreter.h"
 #include "compiler/ir/scalar.h"
+#include "runtime/base/float_mode.h"
 #include "runtime/frame/format.h"
 #include "runtime/plan/pool.h"
 #include "runtime/plan/program.h"
@@ -89,7 +90,10 @@ bool kiln_run_set(struct kiln_run *run, const char *name, const char *value,
                     "parameter '%s' is not live: load and bind the pipeline again to change it",
                     name);
     union scalar number;
-    if (!param_parse(&param->info, value, &number, err))
+    uint32_t mode = float_mode_enter();
+    bool ok = param_parse(&param->info, value, &number, err);
+    float_mode_leave(mode);
+    if (!ok)
         return false;
     bool is_float = param->info.type == KILN_PARAM_FLOAT;
     uint32_t bits = (uint32_t)(is_float ? float_bits(number.f) : number.i);
@@ -198,7 +202,9 @@ bool kiln_run_frame(struct kiln_run *run, const struct kiln_frame *inputs,
                     const struct kiln_frame *outputs, struct kiln_error *err) {
     if (!begin(run, inputs, outputs, err))
         return false;
+    uint32_t mode = float_mode_enter();
     pool_run(run->plan->engine->pool, &run->task);
+    float_mode_leave(mode);
     run->finished_ns = monotonic_ns();
     return true;
 }
@@ -238,5 +244,7 @@ struct kiln_timing kiln_run_timing(const struct kiln_run *run) {
 }
 
 void kiln_run_row(struct kiln_run *run, const void *input, void *output, int32_t y) {
+    uint32_t mode = float_mode_enter();
     runner_run_row(run->runner, input, output, y);
+    float_mode_leave(mode);
 }

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 #undef fail
 
+#include <fenv.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
@@ -285,6 +286,40 @@ static void every_listed_name_has_help(void **state) {
     assert_int_equal(found, 3);
 }
 
+/* A third rounds up to the nearest float, so every other answer comes from the wrong mode. */
+static void results_ignore_the_callers_rounding_mode(void **state) {
+    (void)state;
+    const float third = 0x1.555556p-2F;
+    struct kiln_shape shape = shape_of("grayf32", 2, 1);
+    float in[2] = { 1, 0 }, out[3][2];
+    struct kiln_frame input = frame_packed(&shape, in), own = frame_packed(&shape, out[0]),
+                      workers = frame_packed(&shape, out[1]);
+    sem_t done;
+    sem_init(&done, 0, 0);
+
+    fesetround(FE_TOWARDZERO);
+    struct kiln_engine *engine =
+        kiln_engine_new(&(struct kiln_options){ .threads = 1, .cache_dir = "" }, &err);
+    struct kiln_plan *plan =
+        bind_text(engine, "input f\noutput o(x, y) = select(x == 0, f(x, y) / 3, 1 / 3)\n",
+                  &(struct kiln_binding){ .inputs = &shape });
+    assert_ok(plan);
+    struct kiln_run *run = kiln_run_new(plan, &err);
+    assert_ok(run && kiln_run_frame(run, &input, &own, &err) &&
+              kiln_run_start(run, &input, &workers, post, &done, &err));
+    sem_wait(&done);
+    kiln_run_row(run, in, out[2], 0);
+    volatile float three = 3, callers = 1 / three;
+    fesetround(FE_TONEAREST);
+
+    assert_true(callers < third);
+    for (size_t i = 0; i < COUNT_OF(out); i++)
+        assert_true(out[i][0] == third && out[i][1] == third);
+    kiln_run_free(run);
+    kiln_plan_release(plan);
+    kiln_engine_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pipeline_describes_itself),
@@ -296,6 +331,7 @@ int main(void) {
         cmocka_unit_test(every_memory_limit_gives_a_plan_or_an_error),
         cmocka_unit_test(rows_run_alone_where_they_can),
         cmocka_unit_test(every_listed_name_has_help),
+        cmocka_unit_test(results_ignore_the_callers_rounding_mode),
     };
     for (size_t i = 0; i < COUNT_OF(engines); i++) {
         struct kiln_options options = { .threads = 2, .cache_dir = "", .interpret = i == 0 };
