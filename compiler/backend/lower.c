@@ -222,6 +222,15 @@ static void lower_remap(const struct lowerer *l, const struct stage *stage) {
                                               .channels = request.channels };
 }
 
+static void lower_wide_remap(struct lowerer *l, const struct stage *stage) {
+    add_whole_tap(l, stage_whole_source(stage), NULL);
+    l->out->kernel =
+        (struct request_kernel){ .kind = KERNEL_WIDE_REMAP, .lanes = WIDE_REMAP_LANES };
+    lower_stores(l, stage, 0);
+    for (int i = 0; i < l->out->kernel.store_count; i++)
+        l->out->stores[i].channels = stage->image->channels;
+}
+
 static void lower_lookup(struct lowerer *l, const struct stage *stage) {
     const struct lookup_form *form = stage->image->lookup;
     add_data(l, lookup_records(l->graph->arena, &form->grid));
@@ -325,6 +334,8 @@ static bool lower_loop(const struct schedule *schedule, enum level level, struct
     const struct stage *first = out->loop->stages[0];
     if (first->form == FORM_REMAP)
         lower_remap(&l, first);
+    else if (first->form == FORM_WIDE_REMAP)
+        lower_wide_remap(&l, first);
     else if (first->form == FORM_LOOKUP)
         lower_lookup(&l, first);
     else if (first->form == FORM_TURN)

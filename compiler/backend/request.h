@@ -50,7 +50,11 @@ enum kernel_kind {
     /* Has no nodes. Its taps are the source and the output; data[0] is the source's x and y, as two
      * int32_t, for output pixel (0, 0). */
     KERNEL_TURN,
+    /* Its stores are the result's channels, then the map's x and y. Its first tap is the source. */
+    KERNEL_WIDE_REMAP,
 };
+
+enum { WIDE_REMAP_LANES = 8 };
 
 enum { TURN_BAND = 32 }; /* the rows of one call */
 

@@ -48,7 +48,7 @@ struct image {
 
     const struct expr *values[KILN_MAX_CHANNELS]; /* IMAGE_STAGE */
     struct directives directives;
-    /* Set where `values` is an 8-bit remap or lookup that has a faster form with the same bits. */
+    /* Set where `values` is a remap or a lookup that has a faster form with the same bits. */
     const struct remap_form *remap;
     const struct lookup_form *lookup;
 

@@ -189,6 +189,12 @@ value stack_bytes(const struct emit *e, int bytes) {
     return memory;
 }
 
+value spilled_offset(const struct emit *e, value offsets, int index) {
+    value offset = load(e, int_type(e, 32, 0), advance_by(e, offsets, (int64_t)index * 4));
+    LLVMSetVolatile(offset, true);
+    return resize(e, offset, 64, false);
+}
+
 void prefetch(const struct emit *e, value pointer, int bytes) {
     enum { CACHE_LINE = 64, FOR_READING = 0, INTO_ALL_LEVELS = 3, AS_DATA = 1 };
     LLVMTypeRef type = int_type(e, 32, 0);

@@ -294,7 +294,7 @@ static value emit_int(struct formula *f, int index, int bits) {
 }
 
 value formula_int(struct formula *f, int node, int bits) {
-    value *known = &f->emitted[node][__builtin_ctz((unsigned)bits) - 2];
+    value *known = formula_known(f, node, bits);
     if (!*known)
         *known = emit_int(f, node, bits);
     return *known;
@@ -403,7 +403,7 @@ static value emit_float(struct formula *f, const struct request_node *node) {
 }
 
 value formula_float(struct formula *f, int node) {
-    value *known = &f->emitted[node][3];
+    value *known = formula_known(f, node, 32);
     if (!*known)
         *known = emit_float(f, &f->kernel->nodes[node]);
     return *known;

@@ -27,9 +27,26 @@ struct formula formula_begin(const struct emit *e, const struct kernel *kernel, 
 value formula_int(struct formula *f, int node, int bits);
 value formula_float(struct formula *f, int node);
 
+/* Where a node's value in this many bits is kept, once it has been emitted. */
+static inline value *formula_known(const struct formula *f, int node, int bits) {
+    return &f->emitted[node][__builtin_ctz((unsigned)bits) - 2];
+}
+
 /* In memory.c. These give the node's stored type. */
 value formula_read(struct formula *f, const struct request_node *node);
 value formula_table(struct formula *f, const struct request_node *node);
+
+/* In memory.c. Computes and writes the kernel's first `count` stores. */
+void formula_store(struct formula *f, int count);
+
+/* In memory.c. The bits of floats, with one pattern for every NaN. */
+value with_canonical_nan(const struct emit *e, value floats);
+
+/* In table_neighbours.c. Loads an entry together with those beside it; NULL if there are none. */
+value formula_table_neighbours(struct formula *f, const struct request_node *entry);
+
+/* In phases.c. Emits the whole kernel, up to lane `limit`; false if one loop suits it better. */
+bool emit_in_phases(const struct emit *e, const struct kernel *kernel, value limit);
 
 /* In divide.c. Rounds down, and by zero gives 0; the result holds the whole quotient, signed. */
 value formula_quotient(struct formula *f, const struct request_node *node);

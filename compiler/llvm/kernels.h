@@ -12,6 +12,7 @@ struct kernel {
 
 void emit_formula_kernel(const struct emit *e, const struct kernel *kernel);
 void emit_remap_kernel(const struct emit *e, const struct kernel *kernel);
+void emit_wide_remap_kernel(const struct emit *e, const struct kernel *kernel);
 void emit_lookup_kernel(const struct emit *e, const struct kernel *kernel);
 void emit_turn_kernel(const struct emit *e, const struct kernel *kernel);
 

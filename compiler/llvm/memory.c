@@ -57,6 +57,9 @@ value formula_table(struct formula *f, const struct request_node *node) {
                                        slice(f->e, index, i * SIMD_BYTES, SIMD_BYTES), 0, 16);
         return join(f->e, parts, f->lanes / SIMD_BYTES);
     }
+    value shared = formula_table_neighbours(f, node);
+    if (shared)
+        return shared;
     value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
     return gather(f->e, node->stored, data_pointer(f->e, node->slot), index, node->stored.bits / 8);
 }
@@ -223,6 +226,14 @@ value formula_read(struct formula *f, const struct request_node *node) {
     return shuffle(e, samples, NULL, picks, f->lanes);
 }
 
+/* As integers, since LLVM may put any NaN for another. */
+value with_canonical_nan(const struct emit *e, value floats) {
+    LLVMTypeRef bits = int_type(e, 32, lanes_of(floats));
+    return choose(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, floats, floats, ""),
+                  constant(bits, CANONICAL_NAN_BITS),
+                  LLVMBuildBitCast(e->builder, floats, bits, ""));
+}
+
 static value stored_value(struct formula *f, const struct request_store *out) {
     const struct emit *e = f->e;
     if (!out->stored.is_float)
@@ -230,10 +241,7 @@ static value stored_value(struct formula *f, const struct request_store *out) {
     value v = splat(e, formula_float(f, out->node), f->lanes);
     if (!out->is_output || !(f->kernel->nodes[out->node].may_be_nan))
         return v;
-    /* As integers, since LLVM may put any NaN for another. */
-    LLVMTypeRef bits = int_type(e, 32, f->lanes);
-    return choose(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, v, v, ""),
-                  constant(bits, CANONICAL_NAN_BITS), LLVMBuildBitCast(e->builder, v, bits, ""));
+    return with_canonical_nan(e, v);
 }
 
 static void store_pixels(const struct formula *f, const struct request_store *out,
@@ -250,15 +258,22 @@ static void store_pixels(const struct formula *f, const struct request_store *ou
                   (int64_t)out->channels * out->stored.bits / 8));
 }
 
+void formula_store(struct formula *f, int count) {
+    const struct request_store *stores = f->kernel->stores;
+    /* All loads come before all stores: a running sum works in place. */
+    value *values = ARENA_NEW(f->e->arena, value, count);
+    for (int i = 0; i < count; i++)
+        values[i] = stored_value(f, &stores[i]);
+    for (int i = 0; i < count; i += stores[i].channels)
+        store_pixels(f, &stores[i], values + i);
+}
+
 void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
     const struct request_kernel *head = kernel->head;
     value limit = binary_by(e, LLVMMul, e->count, MAX(head->flat_channels, 1));
+    if (emit_in_phases(e, kernel, limit))
+        return;
     struct formula f = formula_begin(e, kernel, loop_begin(e, index_constant(e, 0)));
-    /* All loads come before all stores: a running sum works in place. */
-    value *values = ARENA_NEW(e->arena, value, head->store_count);
-    for (int i = 0; i < head->store_count; i++)
-        values[i] = stored_value(&f, &kernel->stores[i]);
-    for (int i = 0; i < head->store_count; i += kernel->stores[i].channels)
-        store_pixels(&f, &kernel->stores[i], values + i);
+    formula_store(&f, head->store_count);
     loop_end(e, f.first, head->lanes, limit);
 }

@@ -169,19 +169,12 @@ static value pair_picks(const struct remap *r, bool leftward) {
 static value load_pairs(const struct remap *r, value line, value offsets, int upper, value picks) {
     const struct emit *e = r->e;
     int unit = remap_load_bytes(r->channels), count = SIMD_BYTES / unit;
-    value units = LLVMGetPoison(int_type(e, 8 * unit, count));
+    value pointers[SIMD_HALF];
     for (int i = 0; i < count; i++) {
         value offset = load_unsigned(e, 32, offsets, (int64_t)pixel_in(i, upper, count / 2) * 4);
-        value loaded = load(e, int_type(e, 8 * unit, 0), advance(e, line, offset, 1));
-        /* AVX2 broadcasts in the load unit and blends on any port; inserts all need a shuffler. */
-        if (unit == 8 && i > 0 && e->level != LEVEL_NEON && e->level != LEVEL_SSE42)
-            units = simd_opaque(
-                e, shuffle(e, units, simd_opaque(e, splat(e, loaded, count)),
-                           (int[]){ 0, i == 1 ? 5 : 1, i == 2 ? 6 : 2, i == 3 ? 7 : 3 }, count));
-        else
-            units = LLVMBuildInsertElement(e->builder, units, loaded, index_constant(e, i), "");
+        pointers[i] = advance(e, line, offset, 1);
     }
-    return recast(e, simd_arrange_by(e, units, picks), 16);
+    return recast(e, simd_arrange_by(e, simd_load_parts(e, pointers, count), picks), 16);
 }
 
 /* Each pixel's fraction, in byte `byte` of each of its channels' lanes. */

@@ -51,19 +51,29 @@ value simd_zip(const struct emit *e, value a, value b, bool upper) {
     return shuffle(e, a, b, picks, lanes);
 }
 
+static value pack_within(const struct emit *e, value a, value b, int lo, int hi) {
+    value parts[4];
+    for (int i = 0; i < 4; i++) {
+        value v = half_of(e, i % 2 ? b : a, i / 2);
+        v = intrinsic2(e, "llvm.smax", v, constant(LLVMTypeOf(v), lo));
+        v = intrinsic2(e, "llvm.smin", v, constant(LLVMTypeOf(v), hi));
+        parts[i] = resize(e, v, bits_of(a) / 2, false);
+    }
+    return join(e, parts, 4);
+}
+
 value simd_pack(const struct emit *e, value a, value b) {
     bool words = bits_of(a) == 16;
     if (e->level != LEVEL_NEON)
         return words ? on_x86(e, "llvm.x86.sse2.packuswb.128", "llvm.x86.avx2.packuswb", a, b)
                      : on_x86(e, "llvm.x86.sse2.packssdw.128", "llvm.x86.avx2.packssdw", a, b);
-    value parts[4];
-    for (int i = 0; i < 4; i++) {
-        value v = half_of(e, i % 2 ? b : a, i / 2);
-        v = intrinsic2(e, "llvm.smax", v, constant(LLVMTypeOf(v), words ? 0 : INT16_MIN));
-        v = intrinsic2(e, "llvm.smin", v, constant(LLVMTypeOf(v), words ? UINT8_MAX : INT16_MAX));
-        parts[i] = resize(e, v, bits_of(a) / 2, false);
-    }
-    return join(e, parts, 4);
+    return words ? pack_within(e, a, b, 0, UINT8_MAX) : pack_within(e, a, b, INT16_MIN, INT16_MAX);
+}
+
+value simd_pack_unsigned(const struct emit *e, value a, value b) {
+    return e->level == LEVEL_NEON
+               ? pack_within(e, a, b, 0, UINT16_MAX)
+               : on_x86(e, "llvm.x86.sse41.packusdw", "llvm.x86.avx2.packusdw", a, b);
 }
 
 /* LLVM would mask each lane first, not knowing that it fits. */
@@ -88,9 +98,7 @@ value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t h
     value parts[4];
     for (int i = 0; i < lanes; i += pair) {
         value a = slice(e, v, i, pair / 2), b = slice(e, v, i + pair / 2, pair / 2);
-        value packed = hi <= INT16_MAX
-                           ? simd_pack(e, a, b)
-                           : on_x86(e, "llvm.x86.sse41.packusdw", "llvm.x86.avx2.packusdw", a, b);
+        value packed = hi <= INT16_MAX ? simd_pack(e, a, b) : simd_pack_unsigned(e, a, b);
         parts[i / pair] =
             recast(e, shuffle(e, recast(e, packed, 64), NULL, (int[]){ 0, 2, 1, 3 }, 4), from / 2);
     }
@@ -141,6 +149,27 @@ void simd_store_triples(const struct emit *e, value bytes, value pointer, bool l
     store(e, half_of(e, bytes, 0), pointer);
     value upper = half_of(e, bytes, 1);
     store(e, last ? slice(e, recast(e, upper, 32), 0, 3) : upper, advance_by(e, pointer, 12));
+}
+
+value simd_load_parts(const struct emit *e, const value *pointers, int count) {
+    if (count == 2) {
+        LLVMTypeRef half = int_type(e, 8, SIMD_HALF);
+        return join(e, (value[]){ load(e, half, pointers[0]), load(e, half, pointers[1]) }, 2);
+    }
+    int bits = 8 * SIMD_BYTES / count, picks[SIMD_BYTES];
+    value parts = LLVMGetPoison(int_type(e, bits, count));
+    for (int i = 0; i < count; i++) {
+        value loaded = load(e, int_type(e, bits, 0), pointers[i]);
+        for (int k = 0; k < count; k++)
+            picks[k] = k == i ? count + k : k;
+        /* AVX2 broadcasts in the load unit and blends on any port; inserts all need a shuffler. */
+        if (bits >= 32 && i > 0 && has_avx2(e))
+            parts = simd_opaque(
+                e, shuffle(e, parts, simd_opaque(e, splat(e, loaded, count)), picks, count));
+        else
+            parts = LLVMBuildInsertElement(e->builder, parts, loaded, index_constant(e, i), "");
+    }
+    return parts;
 }
 
 value simd_opaque(const struct emit *e, value v) {

@@ -24,6 +24,9 @@ value simd_zip(const struct emit *e, value a, value b, bool upper);
 /* Signed lanes to half their width, saturating: 32 bits to signed 16, or 16 to unsigned 8. */
 value simd_pack(const struct emit *e, value a, value b);
 
+/* The same from 32 bits to unsigned 16. */
+value simd_pack_unsigned(const struct emit *e, value a, value b);
+
 /* Truncates lanes whose values lie in lo..hi and fit the narrower ones. */
 value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t hi);
 
@@ -42,6 +45,9 @@ value simd_drop_fourths(const struct emit *e, value bytes);
 /* Stores 8 pixels of 3 bytes, from the first 12 bytes of each half. Unless `last`, it may also
  * write the 4 bytes after them. */
 void simd_store_triples(const struct emit *e, value bytes, value pointer, bool last);
+
+/* A vector of `count` equal parts, each loaded from its own pointer. */
+value simd_load_parts(const struct emit *e, const value *pointers, int count);
 
 /* The same value, but LLVM cannot see how it was made, and so cannot make it another way. */
 value simd_opaque(const struct emit *e, value v);

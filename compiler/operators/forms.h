@@ -1,4 +1,4 @@
-/* What the back end needs to run an 8-bit remap or lookup faster than its formula. */
+/* What the back end needs to run a remap or an 8-bit lookup faster than its formula. */
 #ifndef KILN_OPERATORS_FORMS_H
 #define KILN_OPERATORS_FORMS_H
 
@@ -8,7 +8,7 @@
 struct remap_form {
     struct image *source, *map;
     enum border_rule rule;
-    uint8_t fill[4]; /* outside under a constant border, and where the map has NaN */
+    uint8_t fill[4]; /* of 8 bits: outside under a constant border, and where the map has NaN */
     bool nearest;
 };
 

@@ -176,7 +176,8 @@ static void apply_grid(struct graph *g, const struct lut *lut, const struct expr
         corners.weights[i] = times(g, corners.weights[i - 4], at[0].fraction);
         corners.weights[i - 4] = minus(g, corners.weights[i - 4], corners.weights[i]);
     }
-    const struct table *nodes = new_table(g, KILN_F32, lut->grid.nodes, node_count(lut));
+    const struct table *nodes =
+        new_table(g, KILN_F32, lut->grid.nodes, node_count(lut) + LUT_SPARE_VALUES);
     for (int c = 0; c < lut->outputs; c++)
         values[c] = weigh(g, nodes, &corners, c);
 }

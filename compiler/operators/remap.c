@@ -75,7 +75,7 @@ struct image *remap_stage(struct graph *g, const char *name, struct image *sourc
                            .channels = source->channels,
                            .type = source->type };
     struct remap_form *form = NULL;
-    if (fixed && source->channels <= 4) {
+    if ((fixed || !nearest) && source->channels <= 4) {
         stage.remap = form = ARENA_NEW(g->arena, struct remap_form, 1);
         *form = (struct remap_form){ source, map, borders[0].rule, { 0 }, nearest };
     }
@@ -83,7 +83,7 @@ struct image *remap_stage(struct graph *g, const char *name, struct image *sourc
         union scalar fill = { 0 };
         if (borders[c].rule == BORDER_CONSTANT)
             fill = borders[c].value;
-        if (form)
+        if (form && fixed)
             form->fill[c] = (uint8_t)fill.i;
         const struct expr *value = nearest ? expr_read(g, source, c, x.whole, y.whole, borders[c])
                                            : interpolate(g, source, c, borders[c], x, y);

@@ -3,6 +3,7 @@
 
 #include "compiler/schedule/known_map.h"
 #include "compiler/schedule/schedule.h"
+#include "runtime/frame/format.h"
 #include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
@@ -16,10 +17,10 @@ static bool may_run_alone(const struct image *image, const bool *has_sibling) {
     return !is_inlined(image) && !has_sibling[image->id] && (!lanes || lanes == REMAP_BLOCK);
 }
 
-/* The blocks' kernel has 32-bit offsets. */
-static bool suits_blocks(const struct image *source) {
-    return !is_inlined(source) &&
-           (int64_t)source->width * source->height * source->channels < PLANE_SMALL_BYTES;
+/* The kernels of remap have 32-bit offsets. */
+static bool suits_remap(const struct image *source) {
+    size_t pixel_bytes = source->channels * sample_bytes(source->type);
+    return !is_inlined(source) && pixel_bytes * source->width * source->height < PLANE_SMALL_BYTES;
 }
 
 /* Whether `index` moves by one for each of `length` pixels, and stays inside `size`. */
@@ -66,10 +67,17 @@ static void choose_form(struct graph *graph, struct stage *stage, const bool *ha
         return;
     }
     bool alone = may_run_alone(image, has_sibling);
-    if (alone && image->remap && suits_blocks(image->remap->source))
+    bool remaps = alone && image->remap && suits_remap(image->remap->source);
+    if (remaps && image->type == KILN_U8)
         stage->positions = known_map(graph, image->remap->map);
     if (stage->positions) {
         stage->form = FORM_REMAP;
+    } else if (remaps && image->type != KILN_U8 && !image->directives.lanes) {
+        stage->form = FORM_WIDE_REMAP;
+        for (int c = 0; c < image->channels; c++)
+            stage->values[stage->value_count++] = image->values[c];
+        for (int axis = 0; axis < 2; axis++)
+            stage->values[stage->value_count++] = read_here(graph, image->remap->map, axis);
     } else if (alone && find_turn(graph, stage)) {
         stage->form = FORM_TURN;
     } else if (alone && image->lookup) {

@@ -61,7 +61,7 @@ struct expr_list stage_reads(const struct schedule *schedule, const struct stage
 }
 
 struct image *stage_whole_source(const struct stage *stage) {
-    if (stage->form == FORM_REMAP)
+    if (stage->form == FORM_REMAP || stage->form == FORM_WIDE_REMAP)
         return stage->image->remap->source;
     if (stage->form == FORM_TURN)
         return stage->image->values[0]->image;

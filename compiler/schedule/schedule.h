@@ -11,8 +11,9 @@ enum form {
     FORM_FORMULA,
     FORM_RUNNING_SUM,
     FORM_REMAP,
-    FORM_LOOKUP, /* its values are a record's offset, then the weights */
-    FORM_TURN,   /* a copy whose rows are its source's columns */
+    FORM_WIDE_REMAP, /* its values are its channels, then its map's x and y */
+    FORM_LOOKUP,     /* its values are a record's offset, then the weights */
+    FORM_TURN,       /* a copy whose rows are its source's columns */
     FORM_COMPONENTS,
 };
 

@@ -3,7 +3,7 @@
 #include "runtime/frame/format.h"
 
 static float *new_nodes(struct arena *arena, size_t count, struct kiln_error *err) {
-    float *nodes = ARENA_NEW(arena, float, count);
+    float *nodes = ARENA_NEW(arena, float, count + LUT_SPARE_VALUES);
     if (!nodes)
         error_set(err, KILN_E_LIMIT, "no memory for a table of %zu values", count);
     return nodes;

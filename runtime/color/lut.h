@@ -4,7 +4,10 @@
 
 #include "runtime/base/arena.h"
 
-enum { LUT_MAX_CHANNELS = 4 };
+enum {
+    LUT_MAX_CHANNELS = 4,
+    LUT_SPARE_VALUES = 1, /* after a grid's nodes, so that a node of three can be loaded as four */
+};
 
 /* Values lo..hi of an input span a table's first to last node. Inputs beyond them are clamped. */
 struct lut_domain {

@@ -44,7 +44,7 @@ static bool npy_table_read(struct arena *arena, struct arena *scratch, const str
         return false;
     if (!take_npy_shape(&array, lut, err))
         return fail_in(err, "%s", file->name);
-    float *nodes = ARENA_NEW(arena, float, array.count);
+    float *nodes = ARENA_NEW(arena, float, array.count + LUT_SPARE_VALUES);
     void *samples = array.sample == KILN_F32
                         ? nodes
                         : arena_alloc(scratch, array.count, sample_bytes(array.sample));

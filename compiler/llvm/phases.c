@@ -1,0 +1,128 @@
+/* A formula that reads many entries of float tables, cut into several loops over a chunk of the
+ * row. One finds the indexes, and the next loads the entries and uses them. In a single loop the
+ * CPU cannot look far enough ahead to hide the wait for an index, and then for its entry. */
+#include "compiler/ir/scalar.h"
+#include "compiler/llvm/formula.h"
+
+enum { CHUNK = 128, FEWEST_ENTRIES = 8, MOST_PHASES = 4, MOST_CARRIED = 32 };
+
+struct phases {
+    const struct kernel *kernel;
+    int *of;        /* for each node: how many loads from tables it waits for, one after another */
+    bool *carried;  /* for each node: a later phase needs it */
+    value *scratch; /* for each carried node */
+    int count, carried_count;
+};
+
+static bool is_entry(const struct request_node *node) {
+    return node->op == OP_TABLE && node->is_float && node_varies(node);
+}
+
+/* Some nodes cost less to compute again than to carry. */
+static void carry(struct phases *p, int index) {
+    const struct request_node *nodes = p->kernel->nodes, *node = &nodes[index];
+    if (!node_varies(node) || (node->op == OP_READ && !node->is_gather) || p->carried[index])
+        return;
+    if (node->op == OP_ADD && nodes[node->args[1]].op == OP_CONST) {
+        carry(p, node->args[0]);
+        return;
+    }
+    p->carried[index] = true;
+    p->carried_count++;
+}
+
+static bool find_phases(struct phases *p) {
+    const struct request_kernel *head = p->kernel->head;
+    int entries = 0;
+    for (int i = 0; i < head->node_count; i++) {
+        const struct request_node *node = &p->kernel->nodes[i];
+        if (op_is_window(node->op))
+            return false;
+        entries += is_entry(node);
+        for (int k = 0; k < 3 && node->args[k] >= 0; k++)
+            p->of[i] = MAX(p->of[i], p->of[node->args[k]] + is_entry(node));
+        for (int k = 0; k < 3 && node->args[k] >= 0; k++)
+            if (p->of[node->args[k]] < p->of[i])
+                carry(p, node->args[k]);
+        p->count = MAX(p->count, p->of[i] + 1);
+    }
+    for (int i = 0; i < head->store_count; i++)
+        if (p->of[p->kernel->stores[i].node] < p->count - 1)
+            carry(p, p->kernel->stores[i].node);
+    return entries >= FEWEST_ENTRIES && p->count <= MOST_PHASES &&
+           p->carried_count <= MOST_CARRIED && CHUNK % head->lanes == 0;
+}
+
+static struct lane_type carried_type(const struct request_node *node) {
+    struct lane_type type = node_type(node);
+    type.bits = (uint8_t)MAX(type.bits, 32);
+    return type;
+}
+
+static void take_over(struct formula *f, int index, value pointer) {
+    const struct request_node *node = &f->kernel->nodes[index];
+    value v = load(f->e, stored_type(f->e, carried_type(node), f->lanes), pointer);
+    for (int bits = 8; bits <= 64; bits *= 2)
+        *formula_known(f, index, bits) = node->is_float ? v : resize(f->e, v, bits, node->lo < 0);
+}
+
+static void hand_over(struct formula *f, int index, value pointer) {
+    struct lane_type type = carried_type(&f->kernel->nodes[index]);
+    value v = type.is_float ? formula_float(f, index) : formula_int(f, index, type.bits);
+    store(f->e, splat(f->e, v, f->lanes), pointer);
+}
+
+/* Memory would stand idle in the phases that touch no row. */
+static void prefetch_rows(const struct formula *f) {
+    const struct emit *e = f->e;
+    const struct request_kernel *head = f->kernel->head;
+    value ahead = binary_by(e, LLVMAdd, f->first, 2 * CHUNK);
+    for (const struct request_node *n = f->kernel->nodes; n < f->kernel->nodes + head->node_count;
+         n++) {
+        int bytes = (head->flat_channels ? 1 : n->channels) * n->stored.bits / 8;
+        if (n->op == OP_READ && !n->is_gather && !n->has_slack && n->index == 0 && n->scale == 1)
+            prefetch(e, advance(e, row_pointer(e, n->slot), ahead, bytes), f->lanes * bytes);
+    }
+    const struct request_store *out = f->kernel->stores;
+    int bytes = out->channels * out->stored.bits / 8;
+    prefetch(e, advance(e, row_pointer(e, out->slot), ahead, bytes), f->lanes * bytes);
+}
+
+static void emit_phase(const struct emit *e, const struct phases *p, int phase, value chunk,
+                       value count) {
+    const struct request_kernel *head = p->kernel->head;
+    value at = loop_begin(e, index_constant(e, 0));
+    struct formula f = formula_begin(e, p->kernel, binary(e, LLVMAdd, chunk, at));
+    f.lanes = MIN(f.lanes, level_vector_bytes(e->level) / 4); /* more would spill */
+    for (int i = 0; i < head->node_count; i++) {
+        if (!p->carried[i] || p->of[i] > phase)
+            continue;
+        value pointer = advance(e, p->scratch[i], at, carried_type(&p->kernel->nodes[i]).bits / 8);
+        (p->of[i] < phase ? take_over : hand_over)(&f, i, pointer);
+    }
+    if (phase == p->count - 1) {
+        prefetch_rows(&f);
+        formula_store(&f, head->store_count);
+    }
+    loop_end(e, at, f.lanes, count);
+}
+
+bool emit_in_phases(const struct emit *e, const struct kernel *kernel, value limit) {
+    int nodes = kernel->head->node_count;
+    struct phases p = { .kernel = kernel,
+                        .of = ARENA_NEW(e->arena, int, nodes),
+                        .carried = ARENA_NEW(e->arena, bool, nodes),
+                        .scratch = ARENA_NEW(e->arena, value, nodes) };
+    if (!find_phases(&p))
+        return false;
+    for (int i = 0; i < nodes; i++)
+        if (p.carried[i])
+            p.scratch[i] = stack_bytes(e, CHUNK * carried_type(&kernel->nodes[i]).bits / 8);
+    value chunk = loop_begin(e, index_constant(e, 0));
+    value count =
+        intrinsic2(e, "llvm.smin", binary(e, LLVMSub, limit, chunk), index_constant(e, CHUNK));
+    for (int phase = 0; phase < p.count; phase++)
+        emit_phase(e, &p, phase, chunk, count);
+    loop_end(e, chunk, CHUNK, limit);
+    return true;
+}

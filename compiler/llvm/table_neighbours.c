@@ -1,0 +1,93 @@
+/* Neighbouring 32-bit entries of a table, such as the channels of a node, share one load a lane. A
+ * transposition then gives each of them its vector. */
+#include "compiler/llvm/formula.h"
+#include "compiler/llvm/simd.h"
+
+enum { QUAD = 4, MOST_PARTS = 16 };
+
+/* An index as a node plus a constant. */
+struct split {
+    int base;
+    int64_t step;
+};
+
+static struct split split_index(const struct formula *f, const struct request_node *entry) {
+    const struct request_node *nodes = f->kernel->nodes, *index = &nodes[entry->args[0]];
+    if (index->op == OP_ADD && nodes[index->args[1]].op == OP_CONST)
+        return (struct split){ index->args[0], nodes[index->args[1]].value };
+    return (struct split){ entry->args[0], 0 };
+}
+
+/* The nodes for entries up to QUAD - 1 before and after this one, or NULL. */
+static void find_neighbours(const struct formula *f, const struct request_node *entry,
+                            const struct request_node *around[2 * QUAD - 1]) {
+    struct split own = split_index(f, entry);
+    for (int i = 0; i < f->kernel->head->node_count; i++) {
+        const struct request_node *node = &f->kernel->nodes[i];
+        if (node->op != OP_TABLE || node->slot != entry->slot || *formula_known(f, i, 32))
+            continue;
+        struct split other = split_index(f, node);
+        if (other.base == own.base && other.step > own.step - QUAD && other.step < own.step + QUAD)
+            around[other.step - own.step + QUAD - 1] = node;
+    }
+    around[QUAD - 1] = entry;
+}
+
+/* The same picks in every four lanes; those from QUAD on are b's. */
+static value shuffle_quads(const struct emit *e, value a, value b, const int pattern[QUAD]) {
+    int lanes = lanes_of(a), picks[2 * QUAD];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i / QUAD * QUAD + pattern[i % QUAD] % QUAD + pattern[i % QUAD] / QUAD * lanes;
+    return simd_opaque(e, shuffle(e, a, b, picks, lanes));
+}
+
+/* Four entries for each of `lanes` indexes, from number `first`. */
+static void load_transposed(const struct emit *e, value table, value indexes, int first, int lanes,
+                            value entries[QUAD]) {
+    static const int zips[2][QUAD] = { { 0, 4, 1, 5 }, { 2, 6, 3, 7 } };
+    static const int joins[2][QUAD] = { { 0, 1, 4, 5 }, { 2, 3, 6, 7 } };
+    value rows[QUAD];
+    for (int k = 0; k < QUAD; k++) {
+        value halves[2];
+        for (int half = 0; half < lanes / QUAD; half++)
+            halves[half] =
+                load(e, float_type(e, 32, QUAD),
+                     advance(e, table, spilled_offset(e, indexes, first + half * QUAD + k), 4));
+        rows[k] = join(e, halves, lanes / QUAD);
+    }
+    for (int k = 0; k < QUAD; k++) {
+        value front = shuffle_quads(e, rows[0], rows[1], zips[k / 2]);
+        value back = shuffle_quads(e, rows[2], rows[3], zips[k / 2]);
+        entries[k] = shuffle_quads(e, front, back, joins[k % 2]);
+    }
+}
+
+value formula_table_neighbours(struct formula *f, const struct request_node *entry) {
+    const struct emit *e = f->e;
+    if (entry->stored.bits != 32 || !entry->is_float || !node_varies(entry) || f->lanes % QUAD)
+        return NULL;
+    const struct request_node *around[2 * QUAD - 1] = { 0 }, **group = around;
+    find_neighbours(f, entry, around);
+    while (!*group)
+        group++;
+    const struct request_node *index = &f->kernel->nodes[group[0]->args[0]];
+    int64_t last = (int64_t)entry->last - (QUAD - 1);
+    if (!(group[1] || group[2] || group[3]) || index->lo < 0 || index->hi > last)
+        return NULL;
+    value clamped = intrinsic2(
+        e, "llvm.umin", LLVMBuildFreeze(e->builder, formula_int(f, group[0]->args[0], 32), ""),
+        constant(int_type(e, 32, 0), last));
+    value indexes = stack_bytes(e, f->lanes * 4), parts[QUAD][MOST_PARTS];
+    store(e, splat(e, clamped, f->lanes), indexes);
+    int lanes = f->lanes % (2 * QUAD) ? QUAD : 2 * QUAD, count = f->lanes / lanes;
+    for (int part = 0; part < count; part++) {
+        value entries[QUAD];
+        load_transposed(e, data_pointer(e, entry->slot), indexes, part * lanes, lanes, entries);
+        for (int k = 0; k < QUAD; k++)
+            parts[k][part] = entries[k];
+    }
+    for (int k = 0; k < QUAD; k++)
+        if (group[k])
+            *formula_known(f, (int)(group[k] - f->kernel->nodes), 32) = join(e, parts[k], count);
+    return *formula_known(f, (int)(entry - f->kernel->nodes), 32);
+}

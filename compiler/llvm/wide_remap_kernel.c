@@ -1,0 +1,196 @@
+/* A bilinear remap of 16-bit or float samples, by any map. Where a vector's pixels and their
+ * neighbours all lie inside the source, neighbours come in wide loads and are blended as in
+ * compiler/operators/remap.c. Any other vector runs that formula itself, border and all. */
+#include "compiler/llvm/formula.h"
+#include "compiler/llvm/simd.h"
+#include "runtime/plan/steps.h"
+
+enum { LANES = WIDE_REMAP_LANES, QUAD = 4, ROWS_AHEAD = 4, PIXELS_AHEAD = 128 };
+
+struct wide_remap {
+    const struct emit *e;
+    const struct request_store *result;
+    int channels, pixel_bytes;
+    bool is_float;
+    value lines[2];       /* the source, and the source from its second row */
+    value offsets[LANES]; /* of each pixel's top left neighbour */
+    value fractions[2];
+    value out;
+};
+
+/* The pixels that the loads for one row of neighbours touch. */
+static int columns_loaded(const struct wide_remap *r) {
+    return r->channels == 1 ? 2 : (SIMD_HALF + r->pixel_bytes - 1) / r->pixel_bytes + r->is_float;
+}
+
+static value as_floats(const struct emit *e, value v) {
+    return LLVMBuildBitCast(e->builder, v, float_type(e, 32, LANES), "");
+}
+
+static value to_floats(const struct emit *e, value v) {
+    return LLVMBuildSIToFP(e->builder, recast(e, v, 32), float_type(e, 32, LANES), "");
+}
+
+static value mix(const struct emit *e, value a, value b, value t) {
+    return binary(e, LLVMFAdd, a, binary(e, LLVMFMul, binary(e, LLVMFSub, b, a), t));
+}
+
+/* In 32-bit lanes. A blend leaves its samples' range by far less than a half, so needs no clamp. */
+static value finish(const struct wide_remap *r, value v) {
+    const struct emit *e = r->e;
+    LLVMTypeRef ints = int_type(e, 32, LANES);
+    if (r->is_float)
+        return r->result->is_output ? with_canonical_nan(e, v)
+                                    : LLVMBuildBitCast(e->builder, v, ints, "");
+    value raised = binary(e, LLVMFAdd, v, real_constant(LLVMTypeOf(v), 0x1.fffffep-2));
+    return LLVMBuildFPToSI(e->builder, raised, ints, "");
+}
+
+/* Equal parts of a vector, from `skip` bytes into the neighbours of each of these pixels. */
+static value load_parts(const struct wide_remap *r, int row, int skip, const int *pixels,
+                        int count) {
+    const struct emit *e = r->e;
+    value pointers[LANES];
+    for (int i = 0; i < count; i++)
+        pointers[i] = advance(e, advance_by(e, r->lines[row], skip), r->offsets[pixels[i]], 1);
+    return simd_load_parts(e, pointers, count);
+}
+
+/* One channel: a lane for each pixel. */
+
+static value gray_across(const struct wide_remap *r, int row) {
+    const struct emit *e = r->e;
+    if (!r->is_float) {
+        value pairs = load_parts(r, row, 0, (int[]){ 0, 1, 2, 3, 4, 5, 6, 7 }, LANES);
+        return mix(e, to_floats(e, binary_by(e, LLVMAnd, pairs, UINT16_MAX)),
+                   to_floats(e, binary_by(e, LLVMLShr, pairs, 16)), r->fractions[0]);
+    }
+    value a = as_floats(e, load_parts(r, row, 0, (int[]){ 0, 1, 4, 5 }, QUAD));
+    value b = as_floats(e, load_parts(r, row, 0, (int[]){ 2, 3, 6, 7 }, QUAD));
+    return mix(e, shuffle(e, a, b, (int[]){ 0, 2, 8, 10, 4, 6, 12, 14 }, LANES),
+               shuffle(e, a, b, (int[]){ 1, 3, 9, 11, 5, 7, 13, 15 }, LANES), r->fractions[0]);
+}
+
+static void gray_pixels(const struct wide_remap *r) {
+    value top = gray_across(r, 0), bottom = gray_across(r, 1);
+    value pixels = finish(r, mix(r->e, top, bottom, r->fractions[1]));
+    store(r->e, resize(r->e, pixels, r->result->stored.bits, false), r->out);
+}
+
+/* Several channels: half a vector for pixel i, and half for pixel i + QUAD. */
+
+static value colour_neighbours(const struct wide_remap *r, int i, int row, int column) {
+    const struct emit *e = r->e;
+    int skip = column * r->pixel_bytes, picks[SIMD_BYTES];
+    value loaded = load_parts(r, row, r->is_float ? skip : 0, (int[]){ i, i + QUAD }, 2);
+    if (r->is_float)
+        return as_floats(e, loaded);
+    for (int k = 0; k < SIMD_BYTES; k++)
+        picks[k] = k % 4 < 2 ? skip + k % SIMD_HALF / 4 * 2 + k % 2 : -1;
+    return to_floats(e, simd_arrange(e, loaded, picks));
+}
+
+static value colour_pair(const struct wide_remap *r, int i) {
+    const struct emit *e = r->e;
+    int picks[LANES];
+    for (int k = 0; k < LANES; k++)
+        picks[k] = k / QUAD * QUAD + i;
+    value fx = shuffle(e, r->fractions[0], NULL, picks, LANES), across[2];
+    for (int row = 0; row < 2; row++) {
+        value left = colour_neighbours(r, i, row, 0);
+        across[row] = mix(e, left, colour_neighbours(r, i, row, 1), fx);
+    }
+    return finish(r, mix(e, across[0], across[1], shuffle(e, r->fractions[1], NULL, picks, LANES)));
+}
+
+/* Each half gets its two 16-bit pixels, side by side. */
+static value pack_pixels(const struct wide_remap *r, value a, value b) {
+    int picks[SIMD_BYTES];
+    for (int k = 0; k < SIMD_BYTES; k++) {
+        int pixel = k % SIMD_HALF / r->pixel_bytes;
+        picks[k] = pixel < 2 ? pixel * SIMD_HALF / 2 + k % SIMD_HALF % r->pixel_bytes : -1;
+    }
+    return recast(r->e, simd_arrange(r->e, simd_pack_unsigned(r->e, a, b), picks), 32);
+}
+
+/* Each store writes over the unused end of the one before. */
+static void colour_pixels(const struct wide_remap *r) {
+    const struct emit *e = r->e;
+    value vectors[QUAD];
+    int count = r->is_float ? QUAD : QUAD / 2;
+    for (int i = 0; i < count; i++) {
+        value first = colour_pair(r, r->is_float ? i : 2 * i);
+        vectors[i] = r->is_float ? first : pack_pixels(r, first, colour_pair(r, 2 * i + 1));
+    }
+    for (int i = 0; i < 2 * count; i++)
+        store(
+            e,
+            slice(e, vectors[i % count], i / count * QUAD, i + 1 < 2 * count ? QUAD : r->channels),
+            advance_by(e, r->out, (int64_t)i * r->channels * 4));
+}
+
+/* Fills in the offsets and the fractions. `last` has the greatest x and y of a top left pixel. */
+static void locate(struct wide_remap *r, const value at[2], const value last[2], value stride) {
+    const struct emit *e = r->e;
+    value whole[2];
+    for (int axis = 0; axis < 2; axis++) {
+        value below = intrinsic(e, "llvm.floor", 1, (value[]){ at[axis] });
+        r->fractions[axis] = binary(e, LLVMFSub, at[axis], below);
+        value cell = LLVMBuildFPToSI(e->builder, below, int_type(e, 32, LANES), "");
+        whole[axis] = intrinsic2(e, "llvm.umin", LLVMBuildFreeze(e->builder, cell, ""), last[axis]);
+    }
+    value spilled = stack_bytes(e, LANES * 4);
+    store(e,
+          binary(e, LLVMAdd, binary(e, LLVMMul, whole[1], resize(e, stride, 32, false)),
+                 binary_by(e, LLVMMul, whole[0], r->pixel_bytes)),
+          spilled);
+    for (int i = 0; i < LANES; i++)
+        r->offsets[i] = spilled_offset(e, spilled, i);
+}
+
+/* False for NaN. */
+static value all_inside(const struct emit *e, const value at[2], const value last[2]) {
+    value inside[2];
+    for (int axis = 0; axis < 2; axis++) {
+        value end = to_floats(e, splat(e, binary_by(e, LLVMAdd, last[axis], 1), LANES));
+        inside[axis] = binary(
+            e, LLVMAnd,
+            LLVMBuildFCmp(e->builder, LLVMRealOGE, at[axis], LLVMConstNull(LLVMTypeOf(end)), ""),
+            LLVMBuildFCmp(e->builder, LLVMRealOLT, at[axis], end, ""));
+    }
+    return intrinsic(e, "llvm.vector.reduce.and", 1,
+                     (value[]){ binary(e, LLVMAnd, inside[0], inside[1]) });
+}
+
+void emit_wide_remap_kernel(const struct emit *e, const struct kernel *kernel) {
+    const struct request_store *result = kernel->stores;
+    struct wide_remap r = { .e = e,
+                            .result = result,
+                            .channels = result->channels,
+                            .pixel_bytes = result->channels * result->stored.bits / 8,
+                            .is_float = result->stored.is_float };
+    value stride = row_number(e, 1 + WHOLE_STRIDE), at[2], last[2];
+    r.lines[0] = row_pointer(e, 1 + WHOLE_DATA);
+    r.lines[1] = advance(e, r.lines[0], stride, 1);
+    struct formula f = formula_begin(e, kernel, loop_begin(e, index_constant(e, 0)));
+    for (int axis = 0; axis < 2; axis++) {
+        value size = resize(e, row_number(e, 1 + WHOLE_WIDTH + axis), 32, false);
+        last[axis] = binary_by(e, LLVMSub, size, axis ? 2 : columns_loaded(&r));
+        at[axis] = splat(e, formula_float(&f, kernel->stores[r.channels + axis].node), LANES);
+    }
+    LLVMBasicBlockRef next = new_block(e), near_edge = if_begin(e, all_inside(e, at, last));
+    locate(&r, at, last, stride);
+    r.out = advance(e, row_pointer(e, 0), f.first, r.pixel_bytes);
+    value first = advance(e, r.lines[0], r.offsets[0], 1);
+    prefetch(e, advance(e, first, stride, ROWS_AHEAD), LANES * r.pixel_bytes);
+    prefetch(e, advance_by(e, r.out, (int64_t)PIXELS_AHEAD * r.pixel_bytes), LANES * r.pixel_bytes);
+    if (r.channels == 1)
+        gray_pixels(&r);
+    else
+        colour_pixels(&r);
+    LLVMBuildBr(e->builder, next);
+    continue_in(e, near_edge);
+    formula_store(&f, r.channels);
+    if_end(e, next);
+    loop_end(e, f.first, LANES, e->count);
+}
