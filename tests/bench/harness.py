@@ -39,6 +39,7 @@ class Options:
     peers: bool
     cpu: str  # what Kiln and Halide compile for
     vectors: str  # "AVX-512", "AVX2", or "" for a CPU that has no targets
+    against: Path | None = None  # the build of another commit, to race too
 
 
 @dataclass

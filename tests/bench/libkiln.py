@@ -1,9 +1,9 @@
 """compiler/kiln.h through ctypes, so that Kiln is timed in the same process as its peers."""
 
 import ctypes as c
-import os
 import weakref
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -62,13 +62,17 @@ class PlanInfo(c.Structure):
     )
 
 
-os.environ.setdefault("KILN_LLVM", str(BUILD / "kiln-llvm"))
-lib = c.CDLL(str(FOLDER / "libkiln.so"))
+@cache
+def _library(build: Path) -> c.CDLL:
+    return c.CDLL(str(build / "bench" / "libkiln.so"))
 
 
-def _call(name: str, result: Any, *args: Any) -> Any:
+lib = _library(BUILD)
+
+
+def _call(name: str, result: Any, *args: Any, library: c.CDLL = lib) -> Any:
     """Calls a function that returns NULL or false, and fills an error, when it fails."""
-    error, function = Error(), getattr(lib, name)
+    error, function = Error(), getattr(library, name)
     function.restype = result
     if not (value := function(*args, c.byref(error))):
         raise BenchError(error.text.decode(errors="replace"))
@@ -100,10 +104,12 @@ class Run:
         cpu: str = "native",
         input_format: str | None = None,
         cache: Path = FOLDER / "kiln-cache",
+        build: Path = BUILD,
     ) -> None:
+        self._library = _library(build)
         self._arrays = (inputs, out)
         self._owned: list[tuple[str, c.c_void_p]] = []
-        weakref.finalize(self, self._release, self._owned)
+        weakref.finalize(self, self._release, self._library, self._owned)
 
         options = EngineOptions(threads, cpu.encode(), bytes(cache))
         engine = self._own("kiln_engine_new", "kiln_engine_free", c.byref(options))
@@ -114,8 +120,8 @@ class Run:
         self.plan = self._own("kiln_bind", "kiln_plan_release", engine, pipeline, binding)
         self.handle = self._own("kiln_run_new", "kiln_run_free", self.plan)
 
-        lib.kiln_plan_info.restype = c.POINTER(PlanInfo)
-        self.info = lib.kiln_plan_info(self.plan)[0]
+        self._library.kiln_plan_info.restype = c.POINTER(PlanInfo)
+        self.info = self._library.kiln_plan_info(self.plan)[0]
         shape = self.info.first_output[0]
         if (shape.height, shape.width, shape.format[2]) != (*out.shape[:2], out[0, 0].size):
             raise BenchError(f"Kiln's output is {shape.width}x{shape.height}x{shape.format[2]}")
@@ -123,17 +129,18 @@ class Run:
         self._output = c.byref(_frame(shape, out))
 
     def _own(self, create: str, release: str, *args: Any) -> Any:
-        handle = _call(create, c.c_void_p, *args)
+        handle = _call(create, c.c_void_p, *args, library=self._library)
         self._owned.append((release, handle))
         return handle
 
     @staticmethod
-    def _release(owned: list[tuple[str, c.c_void_p]]) -> None:
+    def _release(library: c.CDLL, owned: list[tuple[str, c.c_void_p]]) -> None:
         for release, handle in reversed(owned):
-            getattr(lib, release)(handle)
+            getattr(library, release)(handle)
 
     def require_rows(self) -> None:
-        _call("kiln_plan_runs_by_row", c.c_bool, self.plan)
+        _call("kiln_plan_runs_by_row", c.c_bool, self.plan, library=self._library)
 
     def __call__(self) -> None:
-        _call("kiln_run_frame", c.c_bool, self.handle, self._inputs, self._output)
+        arguments = (self.handle, self._inputs, self._output)
+        _call("kiln_run_frame", c.c_bool, *arguments, library=self._library)

@@ -85,8 +85,9 @@ def main() -> int:
     parser.add_argument("--threads", type=lambda t: list(map(int, t.split(","))), default=[1, 2])
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--cpu", default="native")
+    parser.add_argument("--against", type=Path)
     args = parser.parse_args()
-    options = Options(args.threads, not args.no_peers, args.cpu, vectors_of(args.cpu))
+    options = Options(args.threads, not args.no_peers, args.cpu, vectors_of(args.cpu), args.against)
 
     keep_freed_memory()
     started = time.monotonic()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ import peer_opencv
 import pictures
 import references
 from harness import (
+    BUILD,
     Array,
     Call,
     Entrant,
@@ -48,9 +50,11 @@ class Workload:
     def best_of(self, role: str, ways: Iterable[Way]) -> Entrant:
         return fastest([qualify(role, way, self.out, self.want, self.tolerance) for way in ways])
 
-    def kiln(self, options: Options, threads: int, role: str = "Kiln") -> Entrant:
+    def kiln(
+        self, options: Options, threads: int, role: str = "Kiln", build: Path = BUILD
+    ) -> Entrant:
         arguments = (self.spec, self.inputs, self.out, threads, options.cpu, self.input_format)
-        return self.best_of(role, [Way("", partial(Run, *arguments))])
+        return self.best_of(role, [Way("", partial(Run, *arguments, build=build))])
 
     def copy(self, threads: int) -> Entrant:
         """Moves as many bytes as the inputs and the output hold together."""
@@ -73,6 +77,8 @@ def compare(
     """Races Kiln against its peers; `library` and `halide` are the ratios that it should reach."""
     for threads in options.threads:
         entrants = [work.kiln(options, threads)]
+        if options.against:
+            entrants.append(work.kiln(options, threads, "Earlier", options.against))
         if options.peers and work.library:
             entrants.append(work.best_of("Library", work.library(work.out, threads)))
         if options.peers and with_halide and work.halide:
@@ -83,7 +89,7 @@ def compare(
         timings = race([*entrants, work.copy(threads)])
         targets = {"Library": library, "Halide": halide}
         figures = [
-            Figure(f"vs {peer.role}", peer.min_ms / timings[0].min_ms, targets[peer.role])
+            Figure(f"vs {peer.role}", peer.min_ms / timings[0].min_ms, targets.get(peer.role))
             for peer in timings[1:-1]
         ]
         yield Row(name, threads, timings, figures)
