@@ -238,8 +238,8 @@ static void lower_lookup(struct lowerer *l, const struct stage *stage) {
                                               .lanes = LOOKUP_LANES,
                                               .channels = stage->image->channels,
                                               .shift = form->shift };
-    int loaded = lookup_record_bytes(&form->grid) * (form->grid.planes > 1 ? 2 : 1);
-    l->out->kernel.last_record = (int32_t)lookup_records_bytes(&form->grid) - loaded;
+    for (int i = 0; i < 4; i++)
+        l->out->kernel.grid[i] = (uint8_t)(i ? form->grid.size[i - 1] : form->grid.planes);
     lower_stores(l, stage, 0);
 }
 

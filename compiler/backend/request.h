@@ -46,7 +46,7 @@ struct lane_type {
 enum kernel_kind {
     KERNEL_FORMULA,
     KERNEL_REMAP,  /* has no nodes. data[0] is its remap_blocks; its one tap is the source */
-    KERNEL_LOOKUP, /* its stores are a record's offset and the weights. data[0] is the records */
+    KERNEL_LOOKUP, /* its stores are each input's cell and fraction. data[0] is the records */
     /* Has no nodes. Its taps are the source and the output; data[0] is the source's x and y, as two
      * int32_t, for output pixel (0, 0). */
     KERNEL_TURN,
@@ -63,9 +63,9 @@ struct request_kernel {
     int32_t lanes;
     int32_t flat_channels; /* when lanes are interleaved samples, how many make a pixel; else 0 */
     int32_t node_count, store_count;
-    int32_t channels;    /* of a remap's or a lookup's result; a turn's bytes in a pixel */
-    int32_t shift;       /* of a lookup's sums */
-    int32_t last_record; /* a lookup's greatest offset */
+    int32_t channels; /* of a remap's or a lookup's result; a turn's bytes in a pixel */
+    int32_t shift;    /* of a lookup's sums */
+    uint8_t grid[4];  /* a lookup's nodes along four inputs; the first is 1 when it has three */
     int32_t column_step, row_step; /* of a turn's source, for each output row and column: 1 or -1 */
 };
 

@@ -43,6 +43,8 @@ static struct lane_type common_type(const struct formula *f, const struct reques
 /* A shift by the lanes' width or more has no defined result. */
 static int bits_for_shift(const struct formula *f, const struct request_node *node) {
     int64_t count = arg(f, node, 1)->hi;
+    if (count < 8 && arg(f, node, 1)->op == OP_CONST)
+        return f->least_bits;
     return count < 16 ? 16 : count < 32 ? 32 : 64;
 }
 

@@ -33,6 +33,9 @@ value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t h
 /* Sums of the products of neighbouring signed 16-bit lanes, in 32 bits. */
 value simd_dot_pairs(const struct emit *e, value a, value b);
 
+/* In each 16-bit lane, the sum of its bytes times weights in -128..127. The sum must fit. */
+value simd_weigh_bytes(const struct emit *e, value pairs, int low, int high);
+
 /* In each 16-bit lane, the low byte minus the high byte. */
 value simd_byte_difference(const struct emit *e, value pairs);
 

@@ -12,11 +12,10 @@ struct remap_form {
     bool nearest;
 };
 
-/* The result is the dot product of the weights with the record at a byte offset, shifted. */
+/* The result is the dot product of a pixel's fractions with its tetrahedron's record, shifted. */
 struct lookup_form {
     struct lookup_grid grid;
-    const struct expr *offset;
-    const struct expr *weights[8]; /* four for each of the grid's planes along a fourth input */
+    const struct expr *places[8]; /* for each input, its cell and then its fraction in 255ths */
     int shift;
 };
 

@@ -12,8 +12,6 @@ enum {
     MOST_NODE_BITS = 14,
     FEWEST_NODE_BITS_3D = 8,
     FEWEST_NODE_BITS_4D = 13,
-    PLANE_WEIGHT_BITS = 6, /* more bits for weights that are shared between two planes */
-    MOST_RECORD_BYTES = 40 << 20,
 };
 
 /* Where a value lies along one input: between nodes `cell` and `cell` + 1. */
@@ -54,6 +52,13 @@ static struct place place_float(struct graph *g, const struct expr *value,
 
 /* The fraction counts 255ths, and is exact. */
 static struct place place_fixed(struct graph *g, const struct expr *value, int size) {
+    int bits = __builtin_ctz((unsigned)size - 1);
+    if (size - 1 == 1 << bits && bits < 8) {
+        /* Multiplying by a power of two, modulo 255, turns the bits round. */
+        const struct expr *cell = with_number(g, OP_SHR, value, 8 - bits);
+        const struct expr *low = with_number(g, OP_AND, value, 255 >> bits);
+        return (struct place){ cell, plus(g, with_number(g, OP_SHL, low, bits), cell) };
+    }
     const struct expr *scaled = with_number(g, OP_MUL, value, size - 1);
     const struct expr *cell =
         with_number(g, OP_MIN, with_number(g, OP_FLOOR_DIV, scaled, 255), size - 2);
@@ -204,11 +209,13 @@ static int node_bits(const struct lut *lut) {
     for (int i = 0; i < lut->inputs; i++)
         if (!is_unit_domain(&lut->grid.domain, i))
             return 0;
-    float largest = 0;
-    for (size_t i = node_count(lut); i-- > 0;)
-        largest = MAX(largest, fabsf(lut->grid.nodes[i]));
+    float lo = 0, hi = 0; /* records hold differences, so the whole span must fit */
+    for (size_t i = node_count(lut); i-- > 0;) {
+        lo = MIN(lo, lut->grid.nodes[i]);
+        hi = MAX(hi, lut->grid.nodes[i]);
+    }
     int bits = MOST_NODE_BITS;
-    while (bits > 0 && ldexp(largest + half_level, bits) > INT16_MAX)
+    while (bits > 0 && ldexp(half_level + hi - lo, bits) >= INT16_MAX)
         bits--;
     return bits >= (lut->inputs == 4 ? FEWEST_NODE_BITS_4D : FEWEST_NODE_BITS_3D) ? bits : 0;
 }
@@ -225,20 +232,21 @@ static struct lookup_grid quantise(struct graph *g, const struct lut *lut, int b
     };
 }
 
-static const struct expr *record_offset(struct graph *g, const struct lookup_grid *grid,
-                                        const struct place *at) {
-    const struct expr *within = grid->planes > 1 ? (at++)->cell : expr_int(g, 0);
-    const struct expr *cell = at[0].cell;
-    for (int i = 1; i < 3; i++)
-        cell = plus(g, with_number(g, OP_MUL, cell, grid->size[i] - 1), at[i].cell);
-    const struct expr *a = at[0].fraction, *b = at[1].fraction, *c = at[2].fraction;
-    const struct expr *tetrahedron =
-        plus(g, with_number(g, OP_MUL, expr_binary(g, OP_LT, a, b), 3),
-             plus(g, expr_binary(g, OP_LT, a, c), expr_binary(g, OP_LT, b, c)));
-    within = plus(g, within, with_number(g, OP_MUL, tetrahedron, grid->planes));
-    int64_t bytes = lookup_record_bytes(grid);
-    return plus(g, with_number(g, OP_MUL, cell, bytes * LOOKUP_TETRAHEDRA * grid->planes),
-                with_number(g, OP_MUL, within, bytes));
+/* What is rounded is the sum of the weights from each corner on. Those sums are the pixel's own
+ * fractions, so that a kernel need not sort them. */
+static void share_between_planes(struct graph *g, struct corners *corners,
+                                 const struct expr *fraction) {
+    const struct expr *share = with_number(g, OP_MUL, fraction, 257);
+    const struct expr *sum = expr_int(g, 0), *later = sum;
+    for (int i = 3; i >= 0; i--) {
+        const struct expr *whole =
+            with_number(g, OP_MUL, corners->weights[i], 1 << LOOKUP_SHARED_BITS);
+        sum = with_number(g, OP_AND, plus(g, sum, whole), 0xffff);
+        const struct expr *upper = with_number(g, OP_SHR, times(g, sum, share), 16);
+        corners->weights[4 + i] = minus(g, upper, later);
+        corners->weights[i] = minus(g, whole, corners->weights[4 + i]);
+        later = upper;
+    }
 }
 
 static void lookup_fixed(struct graph *g, const struct lut *lut, int bits, struct image *source,
@@ -250,25 +258,21 @@ static void lookup_fixed(struct graph *g, const struct lut *lut, int bits, struc
     struct corners corners = find_corners(g, lut, at, 255);
     struct lookup_form *form = ARENA_NEW(g->arena, struct lookup_form, 1);
     form->grid = quantise(g, lut, bits);
-    form->shift = bits + (corners.count == 8 ? PLANE_WEIGHT_BITS : 0);
-    for (int i = 4; i < corners.count; i++) {
-        const struct expr *whole = with_number(
-            g, OP_AND, with_number(g, OP_MUL, corners.weights[i - 4], 1 << PLANE_WEIGHT_BITS),
-            0xffff);
-        const struct expr *share = with_number(g, OP_MUL, at[0].fraction, 257);
-        corners.weights[i] = with_number(g, OP_SHR, times(g, whole, share), 16);
-        corners.weights[i - 4] = minus(g, whole, corners.weights[i]);
-    }
+    form->shift = bits + (corners.count == 8 ? LOOKUP_SHARED_BITS : 0);
+    if (lut->inputs == 4)
+        share_between_planes(g, &corners, at[0].fraction);
     const struct table *nodes = new_table(g, KILN_I16, form->grid.nodes, node_count(lut));
     for (int c = 0; c < lut->outputs; c++) {
         const struct expr *sum = weigh(g, nodes, &corners, c);
         stage->values[c] = expr_clamp(g, with_number(g, OP_SHR, sum, form->shift), 0, 255);
     }
-    if (lut->outputs < 3 || lookup_records_bytes(&form->grid) > MOST_RECORD_BYTES)
+    if (!lookup_suits_records(&form->grid))
         return;
-    form->offset = record_offset(g, &form->grid, at);
-    for (int i = 0; i < corners.count; i++)
-        form->weights[i] = corners.weights[i];
+    const struct expr **place = form->places;
+    for (int i = 0; i < lut->inputs; i++) {
+        *place++ = at[i].cell;
+        *place++ = at[i].fraction;
+    }
     stage->lookup = form;
 }
 

@@ -82,9 +82,9 @@ static void choose_form(struct graph *graph, struct stage *stage, const bool *ha
         stage->form = FORM_TURN;
     } else if (alone && image->lookup) {
         stage->form = FORM_LOOKUP;
-        stage->values[stage->value_count++] = image->lookup->offset;
-        for (int i = 0; i < (image->lookup->grid.planes > 1 ? 8 : 4); i++)
-            stage->values[stage->value_count++] = image->lookup->weights[i];
+        stage->value_count = image->lookup->grid.planes > 1 ? 8 : 6;
+        memcpy((void *)stage->values, (const void *)image->lookup->places,
+               sizeof image->lookup->places);
     } else {
         stage->form = FORM_FORMULA;
         stage->value_count = image->channels;

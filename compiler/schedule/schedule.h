@@ -12,7 +12,7 @@ enum form {
     FORM_RUNNING_SUM,
     FORM_REMAP,
     FORM_WIDE_REMAP, /* its values are its channels, then its map's x and y */
-    FORM_LOOKUP,     /* its values are a record's offset, then the weights */
+    FORM_LOOKUP,     /* its values are each input's cell and fraction */
     FORM_TURN,       /* a copy whose rows are its source's columns */
     FORM_COMPONENTS,
 };

@@ -11,16 +11,25 @@ struct lookup_grid {
     const int16_t *nodes; /* [planes][size[0]][size[1]][size[2]][outputs], in fixed point */
 };
 
-/* With fractions a, b and c, a pixel's tetrahedron is 3 * (a < b) + (a < c) + (b < c). */
-enum { LOOKUP_TETRAHEDRA = 6 };
+enum {
+    /* With fractions a, b and c, a pixel's tetrahedron is 3 * (a >= b) + (a >= c) + (b >= c). */
+    LOOKUP_TETRAHEDRA = 6,
+    LOOKUP_CHANNEL_BYTES = 8,
+    LOOKUP_SHARED_BITS = 6, /* more bits for weights that are shared between two planes */
+};
 
-/* A record is int16_t[outputs][4]: the corners in the order in which the walk from the cell's low
- * corner meets them. Records are ordered by cell, then tetrahedron, then plane. */
+/* A record is int16_t[outputs][4]: the cell's low corner, then the tetrahedron's rise along each
+ * input. Records are ordered by cell, then tetrahedron, then plane. */
 static inline int lookup_record_bytes(const struct lookup_grid *grid) {
-    return grid->outputs * 4 * (int)sizeof(int16_t);
+    return grid->outputs * LOOKUP_CHANNEL_BYTES;
 }
 
-size_t lookup_records_bytes(const struct lookup_grid *grid);
+/* The records of a line of cells along the last input, in units of LOOKUP_CHANNEL_BYTES. */
+static inline int lookup_line_step(const struct lookup_grid *grid) {
+    return (grid->size[2] - 1) * LOOKUP_TETRAHEDRA * grid->planes * grid->outputs;
+}
+
+bool lookup_suits_records(const struct lookup_grid *grid);
 
 /* The last record may be loaded as 32 bytes. Needs an arena with an escape. */
 const void *lookup_records(struct arena *arena, const struct lookup_grid *grid);
