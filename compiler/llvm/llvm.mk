@@ -10,7 +10,8 @@ $(BUILD)/kiln-llvm: $(call objects,$(LLVM_SOURCES) $(call sources,runtime/base))
 
 # The cache's key names the generator by a hash of all that decides what it emits.
 CODEGEN_INPUTS := $(LLVM_SOURCES) $(wildcard compiler/llvm/*.h) compiler/backend/request.h \
-	compiler/ir/expr.h runtime/plan/remap_blocks.h runtime/plan/steps.h
+	compiler/ir/expr.h runtime/plan/remap_blocks.h runtime/plan/steps.h \
+	runtime/plan/lookup_records.h
 
 $(BUILD)/generated/codegen_build.h: $(CODEGEN_INPUTS)
 	@mkdir -p $(@D)
