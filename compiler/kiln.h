@@ -172,6 +172,9 @@ bool kiln_run_set(struct kiln_run *run, const char *name, const char *value,
 /* Batch frames run only while no live frame waits. A new run is live. */
 void kiln_run_set_batch(struct kiln_run *run, bool batch);
 
+/* A serial frame runs on one thread, which is cheaper when every core has other work. */
+void kiln_run_set_serial(struct kiln_run *run, bool serial);
+
 /* Takes a frame for each input and each output, of the plan's shapes; skipped outputs are ignored.
  * An output may not overlap another frame. Returns when the outputs are whole. */
 bool kiln_run_frame(struct kiln_run *run, const struct kiln_frame *inputs,

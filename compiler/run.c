@@ -113,6 +113,10 @@ void kiln_run_set_batch(struct kiln_run *run, bool batch) {
     run->task.priority = batch ? POOL_BATCH : POOL_LIVE;
 }
 
+void kiln_run_set_serial(struct kiln_run *run, bool serial) {
+    run->task.serial = serial;
+}
+
 static bool check_frame(const struct kiln_frame *frame, const struct kiln_shape *shape,
                         struct kiln_error *err) {
     if (!shape_equal(&frame->shape, shape))

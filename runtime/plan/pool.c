@@ -9,18 +9,22 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/plan/quota.h"
+#include "runtime/plan/spread.h"
 
 enum {
     TURN_NS = 1000000, /* long enough that changing tasks costs the caches little */
-    SPIN_NS = 100000,  /* waking a thread takes about half of this */
+    SHORT_TASK_NS = 10 * TURN_NS,
+    SPIN_NS = 100000, /* waking a thread takes about half of this */
     LOCK_TRIES = 100,
     CACHE_LINE = 64,
     NO_TILE = -1,
@@ -34,7 +38,7 @@ struct seat {
     /* A packed range. Its owner takes from the front; a thief, holding the lock, from the back. */
     _Alignas(CACHE_LINE) _Atomic uint64_t range;
     _Atomic int64_t tile_started_ns;
-    int64_t turn_ends_ns;
+    int64_t taken_ns, turn_ends_ns;
     int first_tile; /* claimed along with the seat */
     bool taken;
 };
@@ -47,6 +51,7 @@ struct pool_claims {
     bool open; /* the phase may have unclaimed tiles, or the first one is yet to be set up */
     bool finished, has_caller, caller_waits;
     int64_t turn_ends_ns;
+    int64_t spent_ns, last_spent_ns; /* in all of its seats, on this run and the one before */
     struct seat *caller_seat;
     pthread_cond_t caller_wake;
     atomic_uint caller_news;
@@ -55,18 +60,26 @@ struct pool_claims {
 
 TAILQ_HEAD(queue, pool_claims);
 
+struct worker {
+    struct pool *pool;
+    struct whereabouts *whereabouts;
+    sem_t wake;
+    struct worker *next; /* among those that sleep, or those to be woken */
+};
+
 struct pool {
     /* Read between tiles, so it has a cache line to itself. */
     _Alignas(CACHE_LINE) atomic_bool live_waits;
     _Alignas(CACHE_LINE) atomic_uint worker_news;
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    pthread_cond_t worker_wake;
     struct queue queues[POOL_BATCH + 1];
     int threads, seats_taken;
-    int spinning, sleeping, waking; /* idle workers */
+    int spinning, waking; /* idle workers */
+    struct worker *sleeping, *to_wake;
     bool stopping;
-    int worker_count;
-    pthread_t workers[POOL_MAX_THREADS];
+    struct worker workers[POOL_MAX_THREADS];
+    _Alignas(CACHE_LINE) struct spread spread;
+    struct whereabouts whereabouts[POOL_MAX_THREADS];
 };
 
 /* Waiting */
@@ -89,8 +102,24 @@ static void lock(struct pool *pool) {
     pthread_mutex_lock(&pool->lock);
 }
 
+/* Workers are woken only now, since one may take this CPU at once, and it needs the lock. */
 static void unlock(struct pool *pool) {
+    struct worker *worker = pool->to_wake;
+    pool->to_wake = NULL;
     pthread_mutex_unlock(&pool->lock);
+    for (struct worker *next; worker; worker = next) {
+        next = worker->next;
+        atomic_store(&worker->whereabouts->woken_ns, monotonic_ns());
+        sem_post(&worker->wake);
+    }
+}
+
+static void wake_worker(struct pool *pool) {
+    struct worker *worker = pool->sleeping;
+    pool->sleeping = worker->next;
+    worker->next = pool->to_wake;
+    pool->to_wake = worker;
+    pool->waking++;
 }
 
 /* Lets go of the lock until the counter changes, or for SPIN_NS. */
@@ -164,7 +193,7 @@ static int demand(const struct pool *pool, struct pool_claims *claims) {
     if (tiles == 0 && claims->seats_taken == 0)
         return 1; /* to set up the first phase */
     claims->open = tiles > 0;
-    return MIN(tiles, pool->threads);
+    return MIN(tiles, claims->task->serial ? 1 - claims->seats_taken : pool->threads);
 }
 
 /* The task with the fewest threads, and of those the longest in line. Several frames at once thus
@@ -205,6 +234,7 @@ static struct seat *sit_down(struct pool *pool, struct pool_claims *claims) {
         claims->task->started_ns = now;
     if (now >= claims->turn_ends_ns)
         claims->turn_ends_ns = now + TURN_NS;
+    seat->taken_ns = now;
     seat->turn_ends_ns = claims->turn_ends_ns;
     atomic_store_explicit(&seat->tile_started_ns, now, memory_order_relaxed);
     seat->first_tile = take_front(seat);
@@ -214,14 +244,35 @@ static struct seat *sit_down(struct pool *pool, struct pool_claims *claims) {
     return seat;
 }
 
+/* By its last run. It is 0 for a task that has not run, is not short, or has overrun by half. */
+static int64_t short_work_left(const struct pool_claims *claims) {
+    int64_t expected = claims->last_spent_ns + claims->last_spent_ns / 2;
+    return claims->last_spent_ns > SHORT_TASK_NS ? 0 : MAX(expected - claims->spent_ns, 0);
+}
+
+/* Short frames that take turns all end late, while in order only the last one does. So a task keeps
+ * its place if all the others are short too, and none that waits would end much sooner. */
+static bool keeps_place(const struct queue *queue, const struct pool_claims *claims) {
+    int64_t left = short_work_left(claims);
+    const struct pool_claims *other;
+    TAILQ_FOREACH(other, queue, link) {
+        int64_t other_left = short_work_left(other);
+        if (other_left == 0 || (other->seats_taken == 0 && other_left < left / 2))
+            return false;
+    }
+    return true;
+}
+
 static void get_up(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
     seat->taken = false;
     claims->seats_taken--;
     pool->seats_taken--;
     struct queue *queue = &pool->queues[claims->task->priority];
+    int64_t now = atomic_load(&seat->tile_started_ns);
+    claims->spent_ns += now - seat->taken_ns;
     if (claims->finished) {
         TAILQ_REMOVE(queue, claims, link);
-    } else if (atomic_load(&seat->tile_started_ns) >= seat->turn_ends_ns) {
+    } else if (now >= seat->turn_ends_ns && !keeps_place(queue, claims)) {
         TAILQ_REMOVE(queue, claims, link);
         TAILQ_INSERT_TAIL(queue, claims, link);
     }
@@ -251,8 +302,8 @@ static void dispatch(struct pool *pool) {
     if (seat_callers(pool)) {
         atomic_fetch_add(&pool->worker_news, 1);
         int wanted = seats_wanted(pool) - pool->spinning;
-        for (; pool->waking < wanted && pool->sleeping > 0; pool->waking++, pool->sleeping--)
-            pthread_cond_signal(&pool->worker_wake);
+        while (pool->waking < wanted && pool->sleeping)
+            wake_worker(pool);
     }
     bool live_waits = pool->seats_taken == pool->threads &&
                       !TAILQ_EMPTY(&pool->queues[POOL_BATCH]) &&
@@ -263,27 +314,35 @@ static void dispatch(struct pool *pool) {
 
 /* Running */
 
-static void run_tiles(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
+static void run_tiles(struct pool *pool, struct pool_claims *claims, struct seat *seat,
+                      struct whereabouts *self) {
     struct pool_task *task = claims->task;
+    bool has_spread = pool->threads == 1;
     for (int tile = seat->first_tile; tile != NO_TILE; tile = take_front(seat)) {
         task->run_tile(task, tile, (int)(seat - claims->seats));
         int64_t now = monotonic_ns();
         atomic_store_explicit(&seat->tile_started_ns, now, memory_order_relaxed);
+        if (!has_spread && now - seat->taken_ns >= SPREAD_AFTER_NS) {
+            spread_out(&pool->spread, self, now);
+            has_spread = true;
+        }
         if (now >= seat->turn_ends_ns ||
             (task->priority == POOL_BATCH && atomic_load(&pool->live_waits)))
             return;
     }
 }
 
-/* Uses a seat and leaves it. Takes and returns with the lock held, but does its work without. */
-static void work(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
+/* Uses a seat and leaves it. Takes and returns with the lock held, but does its work without.
+ * `self` is NULL for a caller. */
+static void work(struct pool *pool, struct pool_claims *claims, struct seat *seat,
+                 struct whereabouts *self) {
     if (seat->first_tile != NO_TILE) {
         unlock(pool);
-        run_tiles(pool, claims, seat);
+        run_tiles(pool, claims, seat, self);
         lock(pool);
     }
     /* The last to leave a phase sets up the next. */
-    if (claims->seats_taken == 1 && demand(pool, claims) == 0) {
+    if (claims->seats_taken == 1 && demand(pool, claims) == 0 && !claims->open) {
         unlock(pool);
         int tiles = claims->task->next_phase(claims->task);
         lock(pool);
@@ -306,15 +365,22 @@ static void finish(struct pool *pool, struct pool_claims *claims) {
     lock(pool);
 }
 
-static void sleep_until_wanted(struct pool *pool) {
-    pool->sleeping++;
-    while (pool->waking == 0 && !pool->stopping)
-        pthread_cond_wait(&pool->worker_wake, &pool->lock);
-    pool->waking = MAX(pool->waking - 1, 0);
+static void sleep_until_wanted(struct pool *pool, struct worker *worker) {
+    worker->next = pool->sleeping;
+    pool->sleeping = worker;
+    atomic_store(&worker->whereabouts->cpu, NO_CPU);
+    unlock(pool);
+    while (sem_wait(&worker->wake) != 0)
+        continue;
+    atomic_store(&worker->whereabouts->woken_ns, 0);
+    atomic_store(&worker->whereabouts->cpu, sched_getcpu());
+    lock(pool);
+    pool->waking--;
 }
 
 static void *worker_main(void *argument) {
-    struct pool *pool = argument;
+    struct worker *worker = argument;
+    struct pool *pool = worker->pool;
     pthread_setname_np(pthread_self(), "kiln-tiles");
     /* The next phase, or the next frame of a busy stream, usually comes within the spin. */
     int64_t spin_until_ns = 0;
@@ -324,7 +390,7 @@ static void *worker_main(void *argument) {
         struct seat *seat = claims ? sit_down(pool, claims) : NULL;
         dispatch(pool);
         if (seat) {
-            work(pool, claims, seat);
+            work(pool, claims, seat, worker->whereabouts);
             /* Whoever hears that a submitted task is done needs this core next. */
             bool hands_over = claims->finished && !claims->has_caller;
             if (claims->finished)
@@ -336,7 +402,7 @@ static void *worker_main(void *argument) {
             spin(pool, &pool->worker_news);
             pool->spinning--;
         } else {
-            sleep_until_wanted(pool);
+            sleep_until_wanted(pool, worker);
         }
     }
     unlock(pool);
@@ -350,7 +416,8 @@ static void enqueue(struct pool *pool, struct pool_task *task, bool has_caller) 
     claims->open = true;
     claims->finished = false;
     claims->has_caller = claims->caller_waits = has_caller;
-    claims->turn_ends_ns = 0;
+    claims->last_spent_ns = claims->spent_ns;
+    claims->spent_ns = claims->turn_ends_ns = 0;
     TAILQ_INSERT_TAIL(&pool->queues[task->priority], claims, link);
     dispatch(pool);
 }
@@ -364,13 +431,29 @@ void pool_submit(struct pool *pool, struct pool_task *task) {
 /* Such a caller can be off its core for long, so it must not hold a seat or the lock. Nor should
  * the workers help: the kernel would let them keep a camera's threads waiting. */
 static bool run_if_caller_is_idle(struct pool_task *task) {
-    if (task->priority != POOL_BATCH || sched_getscheduler(0) != SCHED_IDLE)
+    if (task->priority != POOL_BATCH || !idle_has_begun())
         return false;
     task->started_ns = monotonic_ns();
     for (int tiles; (tiles = task->next_phase(task)) > 0;)
-        for (int tile = 0; tile < tiles; tile++)
+        for (int tile = 0; tile < tiles; tile++) {
             task->run_tile(task, tile, 0);
+            idle_give_way();
+        }
     return true;
+}
+
+static void await_seat(struct pool *pool, struct pool_claims *claims) {
+    if (claims->caller_waits && pool->seats_taken < pool->threads)
+        spin(pool, &claims->caller_news);
+    while (claims->caller_waits) {
+        atomic_store(&pool->spread.caller_cpu, NO_CPU);
+        if (pool->to_wake) {
+            unlock(pool);
+            lock(pool);
+        } else {
+            pthread_cond_wait(&claims->caller_wake, &pool->lock);
+        }
+    }
 }
 
 void pool_run(struct pool *pool, struct pool_task *task) {
@@ -380,16 +463,15 @@ void pool_run(struct pool *pool, struct pool_task *task) {
     lock(pool);
     enqueue(pool, task, true);
     while (!claims->finished) {
-        if (claims->caller_waits && pool->seats_taken < pool->threads)
-            spin(pool, &claims->caller_news);
-        while (claims->caller_waits)
-            pthread_cond_wait(&claims->caller_wake, &pool->lock);
+        await_seat(pool, claims);
         if (claims->finished)
             break;
-        work(pool, claims, claims->caller_seat);
+        atomic_store(&pool->spread.caller_cpu, sched_getcpu());
+        work(pool, claims, claims->caller_seat, NULL);
         claims->caller_waits = !claims->finished;
         dispatch(pool);
     }
+    atomic_store(&pool->spread.caller_cpu, NO_CPU);
     unlock(pool);
 }
 
@@ -410,9 +492,14 @@ static int start_workers(struct pool *pool) {
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int status = 0;
-    while (status == 0 && pool->worker_count < pool->threads) {
-        status = pthread_create(&pool->workers[pool->worker_count], NULL, worker_main, pool);
-        pool->worker_count += status == 0;
+    while (status == 0 && pool->spread.count < pool->threads) {
+        struct worker *worker = &pool->workers[pool->spread.count];
+        worker->pool = pool;
+        worker->whereabouts = &pool->whereabouts[pool->spread.count];
+        atomic_init(&worker->whereabouts->cpu, NO_CPU);
+        sem_init(&worker->wake, 0, 0);
+        status = pthread_create(&worker->whereabouts->thread, NULL, worker_main, worker);
+        pool->spread.count += status == 0;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
@@ -431,7 +518,8 @@ struct pool *pool_new(int threads, struct kiln_error *err) {
     }
     pool->threads = threads ? threads : (int)clamp_int(cpus_available(), 1, POOL_MAX_THREADS);
     pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->worker_wake, NULL);
+    pool->spread.workers = pool->whereabouts;
+    atomic_init(&pool->spread.caller_cpu, NO_CPU);
     TAILQ_INIT(&pool->queues[POOL_LIVE]);
     TAILQ_INIT(&pool->queues[POOL_BATCH]);
     int status = start_workers(pool);
@@ -449,11 +537,13 @@ void pool_free(struct pool *pool) {
         return;
     lock(pool);
     pool->stopping = true;
-    pthread_cond_broadcast(&pool->worker_wake);
+    while (pool->sleeping)
+        wake_worker(pool);
     unlock(pool);
-    for (int i = 0; i < pool->worker_count; i++)
-        pthread_join(pool->workers[i], NULL);
-    pthread_cond_destroy(&pool->worker_wake);
+    for (int i = 0; i < pool->spread.count; i++) {
+        pthread_join(pool->whereabouts[i].thread, NULL);
+        sem_destroy(&pool->workers[i].wake);
+    }
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }

@@ -20,6 +20,7 @@ struct pool_task {
     /* For pool_submit. Called once, on a worker; the pool does not touch the task afterwards. */
     void (*done)(struct pool_task *task);
     enum pool_priority priority;
+    bool serial;        /* it takes one seat at a time */
     int64_t started_ns; /* set by the pool: when the first tile began, by monotonic_ns() */
     struct pool_claims *claims;
 };
@@ -39,7 +40,7 @@ void pool_task_release(struct pool_task *task);
 void pool_submit(struct pool *pool, struct pool_task *task);
 
 /* Returns when the task is done. The caller runs tiles itself, in place of one of the workers.
- * A caller at SCHED_IDLE runs all of a batch task, beside the workers. */
+ * A caller past idle_begin() runs all of a batch task, beside the workers. */
 void pool_run(struct pool *pool, struct pool_task *task);
 
 struct pool_status {

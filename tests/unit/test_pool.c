@@ -21,6 +21,7 @@
 #include "runtime/base/util.h"
 #include "runtime/plan/pool.h"
 #include "runtime/plan/quota.h"
+#include "runtime/plan/spread.h"
 
 enum { MAX_TILES = 64, MAX_SEATS = 8 };
 
@@ -247,6 +248,94 @@ static void tasks_of_one_priority_take_turns(void **state) {
     pool_free(pool);
 }
 
+static void pass_a_turn(struct probe *probe, int tile) {
+    hold_first_tile(probe, tile);
+    for (int64_t end = monotonic_ns() + 1100000; monotonic_ns() < end;)
+        continue;
+}
+
+static void probe_again(struct probe *probe) {
+    probe->phase = probe->tiles_run = 0;
+    memset(probe->runs, 0, sizeof probe->runs);
+}
+
+/* Runs each alone, then both. Returns how many of the second's tiles ran before the first's last.
+ */
+static int tiles_that_cut_in(int first_tiles, int second_tiles) {
+    struct pool *pool = new_pool(1);
+    struct probe probes[2];
+    for (int i = 0; i < 2; i++) {
+        probe_init(&probes[i], pool, 1, i ? second_tiles : first_tiles);
+        probes[i].hook = pass_a_turn;
+        sem_post(&probes[i].gate);
+        pool_run(pool, &probes[i].task);
+        probe_again(&probes[i]);
+    }
+    probes[0].other = &probes[1];
+    for (int i = 0; i < 2; i++)
+        pool_submit(pool, &probes[i].task);
+    for (int i = 0; i < 2; i++)
+        sem_post(&probes[i].gate);
+    for (int i = 0; i < 2; i++)
+        sem_wait(&probes[i].done);
+    for (int i = 0; i < 2; i++)
+        probe_check_and_release(&probes[i]);
+    pool_free(pool);
+    return probes[0].seen_of_other[first_tiles - 1];
+}
+
+static void short_tasks_of_one_size_run_in_order(void **state) {
+    (void)state;
+    int tries = 200; /* a task that the machine holds up no longer counts as short */
+    while (tiles_that_cut_in(3, 3) != 0 && --tries > 0)
+        continue;
+    assert_true(tries > 0);
+    assert_true(tiles_that_cut_in(12, 12) > 0);
+    assert_true(tiles_that_cut_in(3, 12) > 0);
+}
+
+static void nap_on_caller(struct probe *probe, int tile) {
+    probe->faults += !pthread_equal(pthread_self(), probe->caller);
+    nap_now_and_then(probe, tile);
+}
+
+static void a_serial_task_stays_on_its_caller(void **state) {
+    (void)state;
+    struct pool *pool = new_pool(4);
+    struct probe probe;
+    probe_init(&probe, pool, 3, MAX_TILES);
+    probe.task.serial = true;
+    probe.caller = pthread_self();
+    probe.hook = nap_on_caller;
+    pool_run(pool, &probe.task);
+    probe_check_and_release(&probe);
+    pool_free(pool);
+}
+
+static void *spin_until_moved(void *argument) {
+    while (!atomic_load((atomic_bool *)argument))
+        sched_yield();
+    return NULL;
+}
+
+static void moving_a_worker_leaves_its_affinity_mask(void **state) {
+    (void)state;
+    cpu_set_t before, after;
+    assert_int_equal(sched_getaffinity(0, sizeof before, &before), 0);
+    atomic_bool moved = false;
+    struct whereabouts late = { .cpu = NO_CPU, .woken_ns = monotonic_ns() };
+    struct spread spread = { .workers = &late, .count = 1, .caller_cpu = NO_CPU };
+    assert_int_equal(pthread_create(&late.thread, NULL, spin_until_moved, &moved), 0);
+    spread_out(&spread, NULL, late.woken_ns + SPREAD_AFTER_NS - 1);
+    assert_true(late.woken_ns != 0);
+    spread_out(&spread, NULL, late.woken_ns + SPREAD_AFTER_NS);
+    assert_true(late.woken_ns == 0);
+    assert_int_equal(pthread_getaffinity_np(late.thread, sizeof after, &after), 0);
+    moved = true;
+    pthread_join(late.thread, NULL);
+    assert_true(CPU_EQUAL(&before, &after));
+}
+
 static void status_shows_a_stuck_tile(void **state) {
     (void)state;
     struct pool *pool = new_pool(1);
@@ -357,6 +446,9 @@ int main(void) {
         cmocka_unit_test(an_idle_thread_steals_from_the_back),
         cmocka_unit_test(live_work_takes_over_at_the_next_tile),
         cmocka_unit_test(tasks_of_one_priority_take_turns),
+        cmocka_unit_test(short_tasks_of_one_size_run_in_order),
+        cmocka_unit_test(a_serial_task_stays_on_its_caller),
+        cmocka_unit_test(moving_a_worker_leaves_its_affinity_mask),
         cmocka_unit_test(status_shows_a_stuck_tile),
         cmocka_unit_test(workers_block_signals_and_sleep_when_idle),
         cmocka_unit_test(size_follows_the_affinity_mask),

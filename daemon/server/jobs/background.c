@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "runtime/base/error.h"
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
+#include "runtime/plan/quota.h"
 
 enum { NICENESS = 10, QUIET_SECONDS = 3, NO_THREAD_PAUSE_US = 100000 };
 
@@ -16,13 +18,9 @@ static bool cameras_are_live(const struct server *server) {
     return last && monotonic_ns() - last < QUIET_SECONDS * INT64_C(1000000000);
 }
 
-static void set_policy(int policy) {
-    sched_setscheduler(0, policy, &(struct sched_param){ 0 });
-}
-
 void background_give_way(struct background *background) {
     if (!background->idle && cameras_are_live(background->server)) {
-        set_policy(SCHED_IDLE);
+        idle_begin(cpus_available());
         background->idle = true;
     }
 }
@@ -65,7 +63,7 @@ static void *take_steps(void *argument) {
 static void *supervise(void *argument) {
     struct background *background = argument;
     pthread_setname_np(pthread_self(), background->name);
-    set_policy(SCHED_BATCH);
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
     id_t self = (id_t)gettid();
     setpriority(PRIO_PROCESS, self, getpriority(PRIO_PROCESS, self) + NICENESS);
     while (!background->ended) {
