@@ -1,6 +1,7 @@
 /* The daemon's life: start the services, serve, drain, stop. */
 #include "daemon/server/server.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -22,6 +23,8 @@
 #include "runtime/base/util.h"
 #include "runtime/plan/quota.h"
 
+_Static_assert(UV_VERSION_HEX >= 0x012c02, "uv_backend_timeout must count watchers that are new");
+
 static const int signal_numbers[] = { SIGTERM, SIGINT, SIGHUP };
 
 struct life {
@@ -33,6 +36,8 @@ struct life {
     const struct service *const *services; /* NULL ends them */
     size_t started;                        /* how many */
     uv_async_t wake;
+    pthread_mutex_t helm; /* held by whoever acts as the loop thread */
+    uint64_t wakes_at_ms; /* by the loop's clock, when its sleep ends */
     pthread_mutex_t lock; /* for the tasks */
     struct server_task *tasks, **tasks_end;
 };
@@ -144,6 +149,39 @@ static void run_tasks(uv_async_t *wake) {
         next = task->next;
         task->run(task);
     }
+}
+
+static uint64_t next_due_ms(uv_loop_t *loop) {
+    int timeout = uv_backend_timeout(loop);
+    return timeout < 0 ? UINT64_MAX : uv_now(loop) + (uint64_t)timeout;
+}
+
+void server_run_soon(struct server *server, struct server_task *task) {
+    struct life *life = life_of(server);
+    if (pthread_mutex_trylock(&life->helm) != 0) {
+        server_post(server, task);
+        return;
+    }
+    uv_update_time(&life->loop);
+    task->run(task);
+    bool is_due_sooner = next_due_ms(&life->loop) < life->wakes_at_ms;
+    pthread_mutex_unlock(&life->helm);
+    if (is_due_sooner)
+        uv_async_send(&life->wake);
+}
+
+/* It sleeps outside of libuv, so that another thread may use the loop meanwhile. */
+static void run_once(struct life *life) {
+    uv_update_time(&life->loop);
+    int timeout = uv_backend_timeout(&life->loop);
+    struct pollfd events = { .fd = uv_backend_fd(&life->loop), .events = POLLIN };
+    if (timeout != 0) {
+        life->wakes_at_ms = next_due_ms(&life->loop);
+        pthread_mutex_unlock(&life->helm);
+        poll(&events, 1, timeout);
+        pthread_mutex_lock(&life->helm);
+    }
+    uv_run(&life->loop, UV_RUN_NOWAIT);
 }
 
 void server_hold(struct server *server) {
@@ -284,6 +322,7 @@ bool server_run(const struct settings *settings, struct kiln_error *err) {
     struct life life = {
         .server = { .settings = settings, .started_ns = monotonic_ns(), .started_at = time(NULL) },
         .services = services,
+        .helm = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .tasks_end = &life.tasks
     };
@@ -291,14 +330,16 @@ bool server_run(const struct settings *settings, struct kiln_error *err) {
     prepare_process();
     if (!activation_take(&life.server.activation, err) || !open_loop(&life, err))
         return false;
+    pthread_mutex_lock(&life.helm);
     bool ok = start(&life, err);
     if (ok) {
         life.server.phase = SERVER_READY;
         log_info("ready");
         while (life.stop_requests == 0)
-            uv_run(&life.loop, UV_RUN_ONCE);
+            run_once(&life);
         drain(&life);
     }
     stop(&life);
+    pthread_mutex_unlock(&life.helm);
     return ok;
 }

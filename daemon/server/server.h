@@ -1,4 +1,4 @@
-/* What kilnd's parts share. Only the loop thread changes it. */
+/* What kilnd's parts share. Only the loop thread changes it, or one that stands in for it. */
 #ifndef KILN_SERVER_SERVER_H
 #define KILN_SERVER_SERVER_H
 
@@ -62,6 +62,10 @@ struct server_task {
 
 /* From any thread, without allocating: runs the task on the loop thread, in the order posted. */
 void server_post(struct server *server, struct server_task *task);
+
+/* For a short task that someone waits for. If the loop thread is asleep, this thread stands in for
+ * it and runs the task at once, which saves a wake-up. Otherwise the task is posted. */
+void server_run_soon(struct server *server, struct server_task *task);
 
 /* On the loop thread: the daemon does not exit between a hold and its drop, so a task that is
  * posted in between always runs. */

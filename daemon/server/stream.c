@@ -133,6 +133,12 @@ static void on_worker_done(void *context) {
     server_post(stream->connection->server, &stream->frame_done);
 }
 
+/* With no pixels to send, the worker can answer in less time than it takes to wake the loop. */
+static void on_worker_done_in_place(void *context) {
+    struct stream *stream = context;
+    server_run_soon(stream->connection->server, &stream->frame_done);
+}
+
 static bool start_frame(struct stream *stream, struct request *request) {
     if (!stream->version.plan) {
         request->error = stream->bind_error;
@@ -143,8 +149,9 @@ static bool start_frame(struct stream *stream, struct request *request) {
     }
     if (!request_place_outputs(request, stream->connection,
                                kiln_plan_info(stream->version.plan->plan)) ||
-        !kiln_run_start(stream->version.run, request->inputs, request->outputs, on_worker_done,
-                        stream, &request->error))
+        !kiln_run_start(stream->version.run, request->inputs, request->outputs,
+                        request->payload_size ? on_worker_done : on_worker_done_in_place, stream,
+                        &request->error))
         return false;
     stream->running = request;
     connection_hold(stream->connection);
