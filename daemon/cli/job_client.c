@@ -12,8 +12,9 @@
 enum {
     FAILURES_PER_PAGE = 1000,
     FAILURES_SHOWN = 20,
-    FIRST_POLL_US = 2000,
-    LONGEST_POLL_US = 50000,
+    REDRAW_MS = 100,
+    WAIT_MS = 1000,
+    LEAST_POLL_NS = 50000000,
     RESTART_SECONDS = 15, /* how long --wait lets the daemon be away */
 };
 
@@ -129,13 +130,19 @@ static void draw_progress(const json_t *job) {
 static bool wait_for_end(const struct options *options, json_t **job, struct kiln_error *err) {
     bool on_terminal = isatty(STDERR_FILENO), ok = true;
     int64_t last_seen_ns = monotonic_ns();
-    for (useconds_t pause = FIRST_POLL_US;
-         ok && (is_in_state(*job, "queued") || is_in_state(*job, "running"));
-         pause = MIN(pause + pause / 32, LONGEST_POLL_US)) {
+    for (int64_t next_ns = 0;
+         ok && (is_in_state(*job, "queued") || is_in_state(*job, "running"));) {
         if (on_terminal)
             draw_progress(*job);
-        usleep(pause);
-        json_t *newer = fetch_job(options, job_text(*job, "id"), 0, 0, err);
+        /* A daemon that is busy, old or gone does not wait before it answers. */
+        int64_t early_ns = next_ns - monotonic_ns();
+        if (early_ns > 0)
+            usleep((useconds_t)(early_ns / 1000));
+        next_ns = monotonic_ns() + LEAST_POLL_NS;
+        json_t *newer = job_call(options, "job",
+                                 json_pack("{ss si si}", "id", job_text(*job, "id"), "limit", 0,
+                                           "wait_ms", on_terminal ? REDRAW_MS : WAIT_MS),
+                                 err);
         if (newer) {
             json_decref(*job);
             *job = newer;

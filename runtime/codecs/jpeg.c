@@ -9,6 +9,7 @@
 
 #include <jerror.h>
 
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/codecs/codec.h"
 #include "runtime/codecs/exif.h"
@@ -81,8 +82,9 @@ struct reader {
     struct guard guard;
 };
 
-static void limit_scans(j_common_ptr jpeg) {
+static void on_progress(j_common_ptr jpeg) {
     struct guard *guard = (struct guard *)jpeg->err;
+    idle_give_way();
     if (((j_decompress_ptr)jpeg)->input_scan_number <= MAX_SCANS)
         return;
     error_set(guard->err, KILN_E_LIMIT, "the JPEG has more than %d scans", MAX_SCANS);
@@ -152,7 +154,7 @@ static bool read_guarded(struct reader *reader, struct decoding *decoding) {
     if (setjmp(reader->guard.escape))
         return false;
     jpeg_create_decompress(jpeg);
-    reader->progress.progress_monitor = limit_scans;
+    reader->progress.progress_monitor = on_progress;
     jpeg->progress = &reader->progress;
     jpeg_mem_src(jpeg, decoding->file->data, decoding->file->size);
     jpeg_save_markers(jpeg, EXIF_MARKER, 0xffff);
@@ -226,6 +228,20 @@ static void configure(j_compress_ptr jpeg, const struct encoding *encoding) {
     }
 }
 
+/* Rows that the file holds as they are go to the library with no copy. */
+static void write_pixels(j_compress_ptr jpeg, const struct encoding *encoding) {
+    const struct kiln_frame *frame = encoding->frame;
+    bool inverted = encoding->format.model == KILN_CMYK;
+    bool copied = inverted || frame->shape.format.layout == KILN_BGR;
+    for (int32_t y = 0; y < frame->shape.height; y++) {
+        JSAMPROW row = copied ? encoding_row(encoding, y) : plane_row(&frame->planes[0], y);
+        if (inverted)
+            invert(row, 4 * (size_t)jpeg->image_width);
+        jpeg_write_scanlines(jpeg, &row, 1);
+        idle_give_way();
+    }
+}
+
 static bool write_guarded(struct writer *writer, struct encoding *encoding) {
     j_compress_ptr jpeg = &writer->jpeg;
     if (setjmp(writer->guard.escape))
@@ -240,12 +256,7 @@ static bool write_guarded(struct writer *writer, struct encoding *encoding) {
     if (encoding->options.profile_size)
         jpeg_write_icc_profile(jpeg, encoding->options.profile,
                                (unsigned)encoding->options.profile_size);
-    for (int32_t y = 0; y < encoding->frame->shape.height; y++) {
-        JSAMPROW row = encoding_row(encoding, y);
-        if (encoding->format.model == KILN_CMYK)
-            invert(row, 4 * (size_t)jpeg->image_width);
-        jpeg_write_scanlines(jpeg, &row, 1);
-    }
+    write_pixels(jpeg, encoding);
     jpeg_finish_compress(jpeg);
     return true;
 }

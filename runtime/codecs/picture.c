@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/codecs/codec.h"
 #include "runtime/codecs/exif.h"
@@ -54,6 +55,15 @@ bool decoding_claims_too_much(struct decoding *decoding, const struct kiln_shape
                 decoding->file->size, shape->width, shape->height);
 }
 
+/* For the pixels as they are handed over. */
+static bool place_result(struct decoding *decoding, struct kiln_frame *frame) {
+    if (!decoding->options.pixels)
+        return frame_alloc(frame, &decoding->header.shape, decoding->err);
+    *frame = frame_packed(&decoding->header.shape, decoding->options.pixels);
+    decoding->picture->borrows_pixels = true;
+    return true;
+}
+
 bool decoding_admit(struct decoding *decoding, const struct kiln_shape *shape,
                     size_t working_bytes) {
     struct picture *picture = decoding->picture;
@@ -76,13 +86,15 @@ bool decoding_admit(struct decoding *decoding, const struct kiln_shape *shape,
     decoding->header = (struct picture_header){ *shape, bytes };
     if (turn >= 5)
         decoding->header.shape = (struct kiln_shape){ shape->format, shape->height, shape->width };
-    return decoding->header_only || frame_alloc(&picture->frame, shape, decoding->err);
+    return decoding->header_only ||
+           (turn == 1 ? place_result(decoding, &picture->frame)
+                      : frame_alloc(&picture->frame, shape, decoding->err));
 }
 
 static bool set_upright(struct decoding *decoding, int orientation) {
     struct picture *picture = decoding->picture;
     struct kiln_frame turned;
-    if (!frame_alloc(&turned, &decoding->header.shape, decoding->err))
+    if (!place_result(decoding, &turned))
         return false;
     frame_orient(&turned, &picture->frame, orientation);
     frame_free(&picture->frame);
@@ -143,7 +155,8 @@ bool picture_decode(const struct file_view *file, const struct decode_options *o
 }
 
 void picture_free(struct picture *picture) {
-    frame_free(&picture->frame);
+    if (!picture->borrows_pixels)
+        frame_free(&picture->frame);
     buffer_free(&picture->profile);
     buffer_free(&picture->exif);
     *picture = (struct picture){ 0 };
@@ -249,6 +262,7 @@ uint8_t *encoding_row(const struct encoding *encoding, int32_t y) {
     const struct kiln_shape *shape = &encoding->frame->shape;
     size_t bytes = shape_plane(shape, 0).row_bytes, sample = sample_bytes(shape->format.sample);
     const uint8_t *from = plane_row(&encoding->frame->planes[0], y);
+    idle_give_way();
     memcpy(encoding->row, from, bytes);
     if (shape->format.layout == KILN_BGR)
         for (size_t at = 0; at < bytes; at += sample * shape->format.channels) {

@@ -12,6 +12,7 @@ struct picture {
     struct buffer exif;      /* a TIFF structure, with no "Exif" prefix, or empty */
     double dpi_x, dpi_y;     /* 0 when unknown */
     const char *warning;     /* what the file held and was ignored, or NULL; never freed */
+    bool borrows_pixels;     /* they are the decode's `pixels`, which it does not own */
 };
 
 enum cmyk_polarity {
@@ -25,6 +26,7 @@ struct decode_options {
     bool upright;        /* apply the EXIF orientation, and reset it */
     enum cmyk_polarity jpeg_cmyk;
     bool unscaled; /* leave the numbers of a PNM as they are, whatever its largest value */
+    void *pixels;  /* room for the shape that picture_probe gives, or NULL to allocate it */
 };
 
 struct picture_header {

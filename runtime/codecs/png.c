@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/codecs/codec.h"
 
@@ -135,8 +136,10 @@ static bool read_picture(png_structp png, png_infop info, struct decoding *decod
     if (png_get_rowbytes(png, info) != row_bytes)
         png_error(png, "its transparency does not match its colours");
     for (int pass = 0; pass < passes; pass++)
-        for (int32_t y = 0; y < shape.height; y++)
+        for (int32_t y = 0; y < shape.height; y++) {
             png_read_row(png, plane_row(&decoding->picture->frame.planes[0], y), NULL);
+            idle_give_way();
+        }
     png_read_end(png, NULL);
     return true;
 }

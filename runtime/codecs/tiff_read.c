@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/codecs/npy.h"
@@ -278,6 +279,7 @@ static bool read_block(struct reader *reader, uint8_t *scratch, uint32_t left, u
         return damaged(reader);
     if (scratch)
         place_block(reader, scratch, left, top, rows, plane);
+    idle_give_way();
     return true;
 }
 

@@ -62,6 +62,7 @@ bool claim_wait(struct claim *claim) {
     else
         pthread_mutex_lock(&claim->allowance->gate);
     claim->holds_gate = true;
+    atomic_store(&claim->allowance->is_short, true);
     int64_t now = monotonic_ns();
     if (atomic_load(&claim->allowance->held) > 0 || claim->alone_since_ns == 0)
         claim->alone_since_ns = now;
@@ -75,7 +76,9 @@ bool claim_may_retry(struct claim *claim, struct kiln_error *err) {
 }
 
 void claim_end_turn(struct claim *claim) {
-    if (claim->holds_gate)
-        pthread_mutex_unlock(&claim->allowance->gate);
+    if (!claim->holds_gate)
+        return;
+    atomic_store(&claim->allowance->is_short, false);
+    pthread_mutex_unlock(&claim->allowance->gate);
     claim->holds_gate = false;
 }

@@ -15,6 +15,7 @@
 struct allowance {
     struct budget *budget;
     atomic_size_t held;
+    atomic_bool is_short; /* a file waits */
     pthread_mutex_t gate; /* held by the file that waits */
 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/server/plans.h"
+#include "runtime/base/util.h"
 
 struct steps {
     struct conversion *conversion;
@@ -13,6 +14,7 @@ struct steps {
     struct shared_plan *plan;
     const struct kiln_plan_info *info;
     struct kiln_frame outputs[KILN_MAX_PORTS];
+    char *canvas; /* where the outputs lie, or NULL when they are allocated */
 };
 
 static size_t fixed_bytes(const struct steps *steps) {
@@ -95,18 +97,37 @@ static bool prepare(struct steps *steps, struct kiln_error *err) {
 }
 
 static bool decode(struct steps *steps, struct kiln_error *err) {
-    return picture_decode(steps->file, &steps->conversion->decode, &steps->picture, err);
+    struct decode_options options = steps->conversion->decode;
+    options.pixels = canvas_fit(steps->conversion->input_canvas, shape_bytes(&steps->header.shape));
+    return picture_decode(steps->file, &options, &steps->picture, err);
+}
+
+static bool place_outputs(struct steps *steps, struct kiln_error *err) {
+    enum { CACHE_LINE = 64 };
+    const char *const *names = steps->conversion->names;
+    const struct kiln_output *outputs = steps->info->outputs;
+    size_t starts[KILN_MAX_PORTS + 1] = { 0 };
+    int count = steps->info->output_count;
+    for (int i = 0; i < count; i++)
+        starts[i + 1] =
+            starts[i] + (names[i] ? round_up(shape_bytes(&outputs[i].shape), CACHE_LINE) : 0);
+    steps->canvas = canvas_fit(steps->conversion->output_canvas, starts[count]);
+    for (int i = 0; i < count; i++)
+        if (names[i] && steps->canvas)
+            steps->outputs[i] = frame_packed(&outputs[i].shape, steps->canvas + starts[i]);
+        else if (names[i] && !frame_alloc(&steps->outputs[i], &outputs[i].shape, err))
+            return false;
+    return true;
 }
 
 static bool compute(struct steps *steps, struct kiln_error *err) {
-    for (int i = 0; i < steps->info->output_count; i++)
-        if (steps->conversion->names[i] &&
-            !frame_alloc(&steps->outputs[i], &steps->info->outputs[i].shape, err))
-            return false;
+    const struct conversion *conversion = steps->conversion;
     struct kiln_run *run = kiln_run_new(steps->plan->plan, err);
     if (!run)
         return false;
     kiln_run_set_batch(run, true);
+    kiln_run_set_serial(run, conversion->cores_are_busy &&
+                                 conversion->cores_are_busy(conversion->thread));
     bool ok = kiln_run_frame(run, &steps->picture.frame, steps->outputs, err);
     kiln_run_free(run);
     return ok;
@@ -148,8 +169,8 @@ bool conversion_run(struct conversion *conversion, const struct file_view *file,
               reserve(&steps, steps.header.decode_bytes, err) &&
               (needs_profile ? decode(&steps, err) && prepare(&steps, err)
                              : prepare(&steps, err) && decode(&steps, err)) &&
-              compute(&steps, err) && encode(&steps, err);
-    for (int i = 0; i < KILN_MAX_PORTS; i++)
+              place_outputs(&steps, err) && compute(&steps, err) && encode(&steps, err);
+    for (int i = 0; !steps.canvas && i < KILN_MAX_PORTS; i++)
         frame_free(&steps.outputs[i]);
     picture_free(&steps.picture);
     plans_release(conversion->server->plans, steps.plan);

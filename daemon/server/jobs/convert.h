@@ -3,6 +3,7 @@
 #define KILN_JOBS_CONVERT_H
 
 #include "daemon/server/jobs/background.h"
+#include "daemon/server/jobs/canvas.h"
 #include "daemon/server/jobs/claim.h"
 #include "daemon/server/loaded.h"
 #include "daemon/server/server.h"
@@ -17,7 +18,11 @@ struct conversion {
     /* For each of the pipeline's outputs, a name whose extension chooses the kind of file. NULL
      * skips the output. */
     const char *names[KILN_MAX_PORTS];
-    struct background *thread; /* the caller, or NULL for an ordinary thread */
+    struct background *thread;                   /* the caller, or NULL for an ordinary thread */
+    struct canvas *input_canvas, *output_canvas; /* or NULL */
+    /* Whether they have other files, so that sharing this one's tiles gains nothing. May be NULL.
+     */
+    bool (*cores_are_busy)(struct background *thread);
 
     struct buffer results[KILN_MAX_PORTS];
     char warning[512]; /* the first, or "" */

@@ -243,14 +243,31 @@ static bool add_failures(struct jobs *jobs, const json_t *request, json_int_t af
     return ok && (!failures || fail_memory(err));
 }
 
+/* Only a few requests wait at once, so that they cannot keep the others out. */
+static void wait_for_end(struct jobs *jobs, const json_t *request, json_int_t milliseconds) {
+    enum { MAX_WAIT_MS = 1000, MAX_WAITING = 8 };
+    int64_t deadline = ns_from_now(clamp_int(milliseconds, 0, MAX_WAIT_MS));
+    struct kiln_error ignored;
+    pthread_mutex_lock(&jobs->lock);
+    const struct job *job;
+    while (jobs->calls <= MAX_WAITING && (job = find(jobs, request, &ignored)) &&
+           !job_has_ended(job) && !atomic_load(&jobs->stopping) &&
+           jobs_wait(jobs, &jobs->changed, deadline))
+        continue;
+    pthread_mutex_unlock(&jobs->lock);
+}
+
 json_t *jobs_show(struct jobs *jobs, json_t *request, struct kiln_error *err) {
     json_int_t after = 0, limit = DEFAULT_FAILURES;
+    json_int_t wait_ms = json_integer_value(json_object_get(request, "wait_ms"));
     if (json_unpack(request, "{s?I s?I}", "after", &after, "limit", &limit) != 0 || after < 0 ||
         limit < 0 || limit > MAX_FAILURES) {
         error_set(err, KILN_E_USAGE, "\"after\" is a file's number, and \"limit\" is from 0 to %d",
                   MAX_FAILURES);
         return NULL;
     }
+    if (wait_ms > 0)
+        wait_for_end(jobs, request, wait_ms);
     json_t *reply = describe_by_id(jobs, request, err);
     if (!reply || add_failures(jobs, request, after, (int)limit, reply, err))
         return reply;

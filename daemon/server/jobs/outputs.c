@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "daemon/server/roots.h"
+#include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 
 enum {
@@ -108,6 +109,7 @@ static void take_step(const struct roots *roots, struct task_list *tasks, step_f
         struct task *task;
         TAILQ_FOREACH(task, &tasks->queue, link) {
             struct kiln_error err;
+            idle_give_way();
             if (task->staging && !task->failed && output < task->ticket->output_count &&
                 !(move_to(&pass, task, output, &err) && step(&pass, task, &err)))
                 task_fail(task, err.text);

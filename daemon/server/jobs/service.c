@@ -82,14 +82,15 @@ static bool open_state(struct jobs *jobs, struct kiln_error *err) {
            blame_start(jobs->blame, jobs->journal, err);
 }
 
-/* Freed memory that a worker's heap keeps spares the next file its page faults, but it is outside
- * the budget. So all the heaps together may keep only a small part of that. */
-static void limit_kept_memory(struct jobs *jobs) {
+/* Memory that a worker keeps spares the next file its page faults, but it is outside the budget.
+ * So all of them together may keep only a small part of that. Returns the limit for a canvas. */
+static size_t limit_kept_memory(struct jobs *jobs) {
     enum { LEAST = 256 << 10, MOST = 32 << 20 }; /* glibc takes no more */
     size_t share = budget_status(jobs->server->budget).limit / 16 / (size_t)jobs->worker_count;
-    int largest = (int)MIN(MAX(share, LEAST), MOST);
+    int largest = (int)MIN(MAX(share / 4, LEAST), MOST);
     mallopt(M_MMAP_THRESHOLD, largest);
     mallopt(M_TRIM_THRESHOLD, 2 * largest);
+    return share;
 }
 
 static bool start_threads(struct jobs *jobs, struct kiln_error *err) {
@@ -98,11 +99,13 @@ static bool start_threads(struct jobs *jobs, struct kiln_error *err) {
     if (!(jobs->workers = calloc((size_t)count, sizeof *jobs->workers)))
         return fail_memory(err);
     jobs->worker_count = count;
-    limit_kept_memory(jobs);
+    struct canvas canvas = { .limit = limit_kept_memory(jobs) };
     if (server->settings->nats && !cluster_start(jobs, err))
         return false;
     for (int i = 0; i < count; i++) {
-        jobs->workers[i] = (struct worker){ { server, "kiln-jobs", .step = worker_step }, jobs, i };
+        jobs->workers[i] = (struct worker){
+            { server, "kiln-jobs", .step = worker_step }, jobs, i, canvas, canvas
+        };
         if (!background_start(&jobs->workers[i].background, err))
             return false;
         pthread_mutex_lock(&jobs->lock);

@@ -70,6 +70,7 @@ bool job_halt(struct jobs *jobs, struct job *job, enum job_state state, const ch
     task_list_free(&job->ready);
     task_list_free(&job->suspects);
     jobs_wake_keeper(jobs);
+    pthread_cond_broadcast(&jobs->changed);
     pthread_mutex_unlock(&jobs->lock);
     return saved;
 }

@@ -9,6 +9,7 @@
 #define KILN_JOBS_STATE_H
 
 #include "daemon/server/jobs/background.h"
+#include "daemon/server/jobs/canvas.h"
 #include "daemon/server/jobs/claim.h"
 #include "daemon/server/jobs/journal.h"
 #include "runtime/base/util.h"
@@ -49,6 +50,7 @@ struct worker {
     struct background background;
     struct jobs *jobs;
     int index;
+    struct canvas input_canvas, output_canvas;
 };
 
 struct jobs {

@@ -42,14 +42,26 @@ static struct task *take_next(struct jobs *jobs) {
     return task;
 }
 
+static void clear_canvases(struct worker *worker) {
+    canvas_clear(&worker->input_canvas);
+    canvas_clear(&worker->output_canvas);
+}
+
 /* Returns NULL when the daemon stops. */
-static struct task *take(struct jobs *jobs) {
+static struct task *take(struct worker *worker) {
+    struct jobs *jobs = worker->jobs;
     pthread_mutex_lock(&jobs->lock);
     struct task *task = NULL;
     while (!atomic_load(&jobs->stopping) && !(task = take_next(jobs))) {
         if (jobs->staged.count && jobs->busy_workers == 0)
             jobs_wake_keeper(jobs);
-        pthread_cond_wait(&jobs->work, &jobs->lock);
+        if (worker->input_canvas.data || worker->output_canvas.data) {
+            pthread_mutex_unlock(&jobs->lock);
+            clear_canvases(worker);
+            pthread_mutex_lock(&jobs->lock);
+        } else {
+            pthread_cond_wait(&jobs->work, &jobs->lock);
+        }
     }
     if (task && task->suspect) {
         jobs->suspect_runs = true;
@@ -94,6 +106,15 @@ static void name_outputs(const struct task *task, const struct file_view *input,
     }
 }
 
+/* A worker that waits for memory leaves its core free. */
+static bool cores_are_busy(struct background *thread) {
+    struct jobs *jobs = CONTAINER_OF(thread, struct worker, background)->jobs;
+    pthread_mutex_lock(&jobs->lock);
+    bool all_work = jobs->busy_workers == jobs->worker_count;
+    pthread_mutex_unlock(&jobs->lock);
+    return all_work && !atomic_load(&jobs->allowance.is_short);
+}
+
 static bool attempt(struct worker *worker, struct task *task, struct claim *claim,
                     struct kiln_error *err) {
     struct server *server = worker->jobs->server;
@@ -103,7 +124,10 @@ static bool attempt(struct worker *worker, struct task *task, struct claim *clai
                                      .claim = claim,
                                      .decode = ticket->decode,
                                      .quality = ticket->quality,
-                                     .thread = &worker->background };
+                                     .thread = &worker->background,
+                                     .input_canvas = &worker->input_canvas,
+                                     .output_canvas = &worker->output_canvas,
+                                     .cores_are_busy = cores_are_busy };
     background_give_way(&worker->background);
     char names[KILN_MAX_PORTS][NAME_MAX + 1];
     struct buffer contents = { 0 };
@@ -148,9 +172,11 @@ static void process(struct worker *worker, struct task *task) {
 bool worker_step(struct background *background) {
     struct worker *worker = CONTAINER_OF(background, struct worker, background);
     struct jobs *jobs = worker->jobs;
-    struct task *task = take(jobs);
-    if (!task)
+    struct task *task = take(worker);
+    if (!task) {
+        clear_canvases(worker);
         return false;
+    }
     const char *verdict = task->suspect ? blame_verdict(task->suspect) : NULL;
     if (verdict) {
         task_fail(task, verdict);
