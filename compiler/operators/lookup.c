@@ -37,6 +37,7 @@ static bool is_unit_domain(const struct lut_domain *domain, int input) {
     return domain->lo[input] == 0 && domain->hi[input] == 1;
 }
 
+/* The cell is a float too, so that indexes are found in lanes of one width. */
 static struct place place_float(struct graph *g, const struct expr *value,
                                 const struct lut_domain *domain, int input, int size) {
     if (is_unit_domain(domain, input)) {
@@ -46,8 +47,8 @@ static struct place place_float(struct graph *g, const struct expr *value,
         value = times(g, minus(g, value, hidden_float(g, lo)), hidden_float(g, scale));
     }
     value = expr_clamp(g, value, 0, size - 1);
-    const struct expr *cell = with_number(g, OP_MIN, expr_unary(g, OP_TO_INT, value), size - 2);
-    return (struct place){ cell, minus(g, value, expr_unary(g, OP_TO_FLOAT, cell)) };
+    const struct expr *cell = with_number(g, OP_MIN, expr_unary(g, OP_FLOOR, value), size - 2);
+    return (struct place){ cell, minus(g, value, cell) };
 }
 
 /* The fraction counts 255ths, and is exact. */
@@ -73,7 +74,8 @@ static const struct expr *apply_curve(struct graph *g, const struct lut_curves *
     const struct table *table =
         new_table(g, KILN_F32, curves->nodes, (size_t)curves->size * curves->channels);
     struct place at = place_float(g, value, &curves->domain, channel, curves->size);
-    const struct expr *first = with_number(g, OP_MUL, at.cell, curves->channels);
+    const struct expr *first =
+        expr_unary(g, OP_TO_INT, with_number(g, OP_MUL, at.cell, curves->channels));
     return mix(g, expr_table(g, table, with_number(g, OP_ADD, first, channel)),
                expr_table(g, table, with_number(g, OP_ADD, first, channel + curves->channels)),
                at.fraction);
@@ -117,11 +119,14 @@ static const struct expr *both(struct graph *g, enum op op, const struct expr *a
 static struct corners find_corners(struct graph *g, const struct lut *lut, const struct place *at,
                                    int64_t whole) {
     int64_t stride[LUT_MAX_CHANNELS] = { 0 }, step = lut->outputs;
-    const struct expr *low = expr_int(g, 0);
+    const struct expr *low = NULL;
     for (int i = lut->inputs - 1; i >= 0; step *= lut->grid.size[i--]) {
         stride[i] = step;
-        low = plus(g, low, with_number(g, OP_MUL, at[i].cell, step));
+        const struct expr *term = with_number(g, OP_MUL, at[i].cell, step);
+        low = low ? plus(g, low, term) : term;
     }
+    if (low->is_float)
+        low = expr_unary(g, OP_TO_INT, low);
     int first = lut->inputs - 3;
     const struct expr *a = at[first].fraction, *b = at[first + 1].fraction,
                       *c = at[first + 2].fraction;
@@ -174,8 +179,11 @@ static size_t node_count(const struct lut *lut) {
 static void apply_grid(struct graph *g, const struct lut *lut, const struct expr **values) {
     assert(lut->inputs == 3 || lut->inputs == 4);
     struct place at[LUT_MAX_CHANNELS] = { 0 };
-    for (int i = 0; i < lut->inputs; i++)
+    for (int i = 0; i < lut->inputs; i++) {
         at[i] = place_float(g, values[i], &lut->grid.domain, i, lut->grid.size[i]);
+        if (node_count(lut) > (size_t)1 << FLT_MANT_DIG) /* a float would round the index */
+            at[i].cell = expr_unary(g, OP_TO_INT, at[i].cell);
+    }
     struct corners corners = find_corners(g, lut, at, 1);
     for (int i = 4; i < corners.count; i++) {
         corners.weights[i] = times(g, corners.weights[i - 4], at[0].fraction);
