@@ -19,6 +19,7 @@ struct formula {
         value bytes;
     } *loaded;
     int loaded_count;
+    value *indexes; /* NULL, or for each node: NULL, or where formula_spill_index left its lanes */
 };
 
 struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first);
@@ -44,6 +45,13 @@ value with_canonical_nan(const struct emit *e, value floats);
 
 /* In table_neighbours.c. Loads an entry together with those beside it; NULL if there are none. */
 value formula_table_neighbours(struct formula *f, const struct request_node *entry);
+
+/* In table_neighbours.c. Stores the lanes of such a node as u32, clamped to its greatest value. */
+void formula_spill_index(struct formula *f, int node, value pointer);
+
+static inline bool node_may_index(const struct request_node *node) {
+    return !node->is_float && node->lo >= 0 && node->hi <= INT32_MAX;
+}
 
 /* In phases.c. Emits the whole kernel, up to lane `limit`; false if one loop suits it better. */
 bool emit_in_phases(const struct emit *e, const struct kernel *kernel, value limit);

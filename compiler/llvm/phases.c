@@ -4,7 +4,7 @@
 #include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
 
-enum { CHUNK = 128, FEWEST_ENTRIES = 8, MOST_PHASES = 4, MOST_CARRIED = 32 };
+enum { CHUNK = 128, CHUNKS_AHEAD = 2, FEWEST_ENTRIES = 8, MOST_PHASES = 4, MOST_CARRIED = 32 };
 
 struct phases {
     const struct kernel *kernel;
@@ -61,12 +61,17 @@ static struct lane_type carried_type(const struct request_node *node) {
 
 static void take_over(struct formula *f, int index, value pointer) {
     const struct request_node *node = &f->kernel->nodes[index];
+    f->indexes[index] = node_may_index(node) ? pointer : NULL;
     value v = load(f->e, stored_type(f->e, carried_type(node), f->lanes), pointer);
     for (int bits = 8; bits <= 64; bits *= 2)
         *formula_known(f, index, bits) = node->is_float ? v : resize(f->e, v, bits, node->lo < 0);
 }
 
 static void hand_over(struct formula *f, int index, value pointer) {
+    if (node_may_index(&f->kernel->nodes[index])) {
+        formula_spill_index(f, index, pointer);
+        return;
+    }
     struct lane_type type = carried_type(&f->kernel->nodes[index]);
     value v = type.is_float ? formula_float(f, index) : formula_int(f, index, type.bits);
     store(f->e, splat(f->e, v, f->lanes), pointer);
@@ -76,7 +81,7 @@ static void hand_over(struct formula *f, int index, value pointer) {
 static void prefetch_rows(const struct formula *f) {
     const struct emit *e = f->e;
     const struct request_kernel *head = f->kernel->head;
-    value ahead = binary_by(e, LLVMAdd, f->first, 2 * CHUNK);
+    value ahead = binary_by(e, LLVMAdd, f->first, CHUNKS_AHEAD * (int64_t)CHUNK);
     for (const struct request_node *n = f->kernel->nodes; n < f->kernel->nodes + head->node_count;
          n++) {
         int bytes = (head->flat_channels ? 1 : n->channels) * n->stored.bits / 8;
@@ -93,6 +98,7 @@ static void emit_phase(const struct emit *e, const struct phases *p, int phase, 
     const struct request_kernel *head = p->kernel->head;
     value at = loop_begin(e, index_constant(e, 0));
     struct formula f = formula_begin(e, p->kernel, binary(e, LLVMAdd, chunk, at));
+    f.indexes = ARENA_NEW(e->arena, value, head->node_count);
     f.lanes = MIN(f.lanes, level_vector_bytes(e->level) / 4); /* more would spill */
     for (int i = 0; i < head->node_count; i++) {
         if (!p->carried[i] || p->of[i] > phase)

@@ -62,6 +62,13 @@ static void load_transposed(const struct emit *e, value table, value indexes, in
     }
 }
 
+void formula_spill_index(struct formula *f, int node, value pointer) {
+    const struct emit *e = f->e;
+    value index = LLVMBuildFreeze(e->builder, splat(e, formula_int(f, node, 32), f->lanes), "");
+    value last = constant(int_type(e, 32, 0), f->kernel->nodes[node].hi);
+    store(e, intrinsic2(e, "llvm.umin", index, last), pointer);
+}
+
 value formula_table_neighbours(struct formula *f, const struct request_node *entry) {
     const struct emit *e = f->e;
     if (entry->stored.bits != 32 || !entry->is_float || !node_varies(entry) || f->lanes % QUAD)
@@ -70,19 +77,21 @@ value formula_table_neighbours(struct formula *f, const struct request_node *ent
     find_neighbours(f, entry, around);
     while (!*group)
         group++;
-    const struct request_node *index = &f->kernel->nodes[group[0]->args[0]];
-    int64_t last = (int64_t)entry->last - (QUAD - 1);
-    if (!(group[1] || group[2] || group[3]) || index->lo < 0 || index->hi > last)
+    struct split split = split_index(f, group[0]);
+    const struct request_node *base = &f->kernel->nodes[split.base];
+    if (!(group[1] || group[2] || group[3]) || !node_may_index(base) || split.step < 0 ||
+        base->hi + split.step + QUAD - 1 > entry->last)
         return NULL;
-    value clamped = intrinsic2(
-        e, "llvm.umin", LLVMBuildFreeze(e->builder, formula_int(f, group[0]->args[0], 32), ""),
-        constant(int_type(e, 32, 0), last));
-    value indexes = stack_bytes(e, f->lanes * 4), parts[QUAD][MOST_PARTS];
-    store(e, splat(e, clamped, f->lanes), indexes);
+    value indexes = f->indexes ? f->indexes[split.base] : NULL, parts[QUAD][MOST_PARTS];
+    if (!indexes) {
+        indexes = stack_bytes(e, f->lanes * 4);
+        formula_spill_index(f, split.base, indexes);
+    }
+    value table = advance_by(e, data_pointer(e, entry->slot), split.step * 4);
     int lanes = f->lanes % (2 * QUAD) ? QUAD : 2 * QUAD, count = f->lanes / lanes;
     for (int part = 0; part < count; part++) {
         value entries[QUAD];
-        load_transposed(e, data_pointer(e, entry->slot), indexes, part * lanes, lanes, entries);
+        load_transposed(e, table, indexes, part * lanes, lanes, entries);
         for (int k = 0; k < QUAD; k++)
             parts[k][part] = entries[k];
     }
