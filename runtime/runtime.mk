@@ -1,6 +1,7 @@
 RUNTIME_SOURCES := $(call sources,runtime)
 RUNTIME_LIBS := -ljpeg -lpng -ltiff -llcms2 -lyaml -ljansson -lexpat -lOpenEXRCore -lm
 
-# Maps are computed when a pipeline is bound, in loops that only these flags vectorise.
-$(call objects,runtime/geometry/projection.c runtime/geometry/homography.c): \
+# Maps are computed and laid out when a pipeline is bound, in loops that only these flags vectorise.
+$(call objects,runtime/geometry/projection.c runtime/geometry/homography.c \
+	runtime/plan/remap_blocks.c): \
 	KILN_CFLAGS += -O3 -fno-math-errno -fno-trapping-math

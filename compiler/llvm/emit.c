@@ -226,6 +226,20 @@ LLVMBasicBlockRef if_begin(const struct emit *e, value condition) {
     return after;
 }
 
+LLVMBasicBlockRef if_likely(const struct emit *e, value condition) {
+    enum { ODDS = 100 };
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder), after = if_begin(e, condition);
+    const char *kind = "prof", *name = "branch_weights";
+    LLVMMetadataRef weights[] = { LLVMMDStringInContext2(e->context, name, strlen(name)),
+                                  LLVMValueAsMetadata(constant(int_type(e, 32, 0), ODDS)),
+                                  LLVMValueAsMetadata(constant(int_type(e, 32, 0), 1)) };
+    LLVMSetMetadata(LLVMGetBasicBlockTerminator(before),
+                    LLVMGetMDKindIDInContext(e->context, kind, (unsigned)strlen(kind)),
+                    LLVMMetadataAsValue(
+                        e->context, LLVMMDNodeInContext2(e->context, weights, COUNT_OF(weights))));
+    return after;
+}
+
 void if_end(const struct emit *e, LLVMBasicBlockRef after) {
     LLVMBuildBr(e->builder, after);
     continue_in(e, after);

@@ -13,6 +13,7 @@ enum {
     OFFSET_BYTES = 4 * REMAP_BLOCK,
     ROWS_AHEAD = 4,
     BLOCKS_AHEAD = 18,
+    FILL_PIXELS = 16,
 };
 
 struct remap {
@@ -20,9 +21,18 @@ struct remap {
     int channels;
     value layout, blocks, kinds; /* the last two from the kernel's first pixel */
     value source, stride, out;
+    value steps; /* with three channels: the bytes that each step moves, as an i32 */
 };
 
-/* Works on scalars too. `fy` is in the high byte. */
+/* `fy` is in the high byte. */
+static value blend_down(const struct emit *e, const value across[2], value fy) {
+    value change = binary(e, LLVMSub, simd_multiply_high(e, across[1], fy),
+                          simd_multiply_high(e, across[0], fy));
+    return binary_by(e, LLVMLShr, binary(e, LLVMAdd, binary_by(e, LLVMAdd, across[0], 128), change),
+                     8);
+}
+
+/* Works on scalars too. */
 static value blend(const struct emit *e, value top, value bottom, value fx, value fy) {
     value across[2] = { top, bottom };
     for (int row = 0; row < 2; row++) {
@@ -33,29 +43,28 @@ static value blend(const struct emit *e, value top, value bottom, value fx, valu
         across[row] =
             binary(e, LLVMAdd, binary_by(e, LLVMAnd, pairs, 0xff00), binary(e, LLVMMul, rise, fx));
     }
-    value change = binary(e, LLVMSub, simd_multiply_high(e, across[1], fy),
-                          simd_multiply_high(e, across[0], fy));
-    return binary_by(e, LLVMLShr, binary(e, LLVMAdd, binary_by(e, LLVMAdd, across[0], 128), change),
-                     8);
+    return blend_down(e, across, fy);
 }
 
 static value block_at(const struct remap *r, value index) {
     return advance(r->e, r->blocks, index, sizeof(struct remap_block));
 }
 
-static value kind_bits(const struct remap *r, value index, int bits) {
-    return binary_by(r->e, LLVMAnd, load_unsigned(r->e, 8, advance(r->e, r->kinds, index, 1), 0),
-                     bits);
+static value kind_at(const struct remap *r, value index) {
+    return load_unsigned(r->e, 8, advance(r->e, r->kinds, index, 1), 0);
 }
 
-static value is_kind(const struct remap *r, value index, LLVMIntPredicate predicate,
-                     enum remap_kind kind) {
-    return compare(r->e, predicate, kind_bits(r, index, REMAP_KIND_BITS),
+/* Blocks with windows have no flags, so the usual case is one test. */
+static value is_kind(const struct remap *r, value index, enum remap_kind kind) {
+    value bits = kind_at(r, index);
+    return compare(r->e, LLVMIntEQ,
+                   kind == REMAP_WINDOWS ? bits : binary_by(r->e, LLVMAnd, bits, REMAP_KIND_BITS),
                    index_constant(r->e, kind));
 }
 
 static value has_flag(const struct remap *r, value index, int flag) {
-    return compare(r->e, LLVMIntNE, kind_bits(r, index, flag), index_constant(r->e, 0));
+    return compare(r->e, LLVMIntNE, binary_by(r->e, LLVMAnd, kind_at(r, index), flag),
+                   index_constant(r->e, 0));
 }
 
 static value source_offset(const struct remap *r, value x, value y) {
@@ -82,7 +91,7 @@ static void prefetch_map(const struct remap *r, value index) {
 
 /* One channel, from windows: a byte shuffle picks each pixel's neighbours out of 16 columns. */
 
-static void window_block(const struct remap *r, value index, int rows) {
+static void gray_windows(const struct remap *r, value index, int rows) {
     const struct emit *e = r->e;
     value block = block_at(r, index), results[2];
     LLVMTypeRef bytes = int_type(e, 8, SIMD_BYTES);
@@ -91,7 +100,6 @@ static void window_block(const struct remap *r, value index, int rows) {
     value fy = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, fy)));
     value zero = LLVMConstNull(bytes), next_cells = binary_by(e, LLVMAdd, cells, 1);
     prefetch_source(r, corner_offset(r, block, 0));
-    prefetch_map(r, index);
     for (int upper = 0; upper < 2; upper++) {
         value picks = simd_zip(e, next_cells, cells, upper), pairs[REMAP_TALL_ROWS], corners[2];
         for (int half = 0; half < 2; half++)
@@ -114,6 +122,121 @@ static void window_block(const struct remap *r, value index, int rows) {
                                recast(e, simd_zip(e, zero, fy, upper), 16));
     }
     store(e, simd_pack(e, results[0], results[1]), advance(e, r->out, index, REMAP_BLOCK));
+}
+
+/* Three channels, from windows. Each half of a vector takes 8 samples, so that no lane is idle; the
+ * lower halves go through the block's first 16 pixels and the upper ones through the rest. */
+
+static value step_table(const struct remap *r) {
+    const struct emit *e = r->e;
+    value table = stack_bytes(e, REMAP_STEP_ROWS * REMAP_STEP_ROW * 4), across[REMAP_STEP_ROW];
+    for (int i = 0; i < REMAP_STEP_ROW; i++)
+        across[i] = constant(int_type(e, 32, 0), i - REMAP_STEP_ROW / 2);
+    for (int64_t row = 0; row < REMAP_STEP_ROWS; row++) {
+        value down =
+            binary_by(e, LLVMMul, resize(e, r->stride, 32, false), row - REMAP_STEP_ROWS / 2);
+        store(e, binary(e, LLVMAdd, LLVMConstVector(across, REMAP_STEP_ROW), down),
+              advance_by(e, table, row * REMAP_STEP_ROW * 4));
+    }
+    return table;
+}
+
+static void follow_steps(const struct remap *r, value block, value corners[REMAP_STEPS]) {
+    const struct emit *e = r->e;
+    value offset = resize(e, corner_offset(r, block, 0), 32, false);
+    for (int64_t i = 0; i < REMAP_STEPS; i++) {
+        value step = load_unsigned(e, 8, block, (int64_t)offsetof(struct remap_block, steps) + i);
+        offset =
+            binary(e, LLVMAdd, offset, load(e, int_type(e, 32, 0), advance(e, r->steps, step, 4)));
+        corners[i] = resize(e, offset, 64, false);
+    }
+}
+
+/* For 8 pixels in each half, a 16-bit lane each. */
+struct rgb_pixels {
+    value picks, weights, fy;
+};
+
+/* A pixel names its nearer neighbour, so that the other's share f is at most 128. Then the blend
+ * across is the pair itself, plus (f - 1) * other - f * named, whose weights fit signed bytes. */
+static struct rgb_pixels read_rgb_pixels(const struct emit *e, value block, bool upper) {
+    LLVMTypeRef bytes = int_type(e, 8, SIMD_BYTES);
+    value cells = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, cells)));
+    value fx = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, fx)));
+    value fy = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, fy)));
+    value zero = LLVMConstNull(bytes);
+    value turn = binary_by(e, LLVMAnd, binary_by(e, LLVMAShr, fx, 7), 3);
+    value other = binary(e, LLVMSub, binary_by(e, LLVMAdd, cells, 3), turn);
+    value share = intrinsic(e, "llvm.abs", 2, (value[]){ fx, constant(int_type(e, 1, 0), 0) });
+    return (struct rgb_pixels){
+        simd_zip(e, other, binary(e, LLVMAdd, cells, turn), upper),
+        simd_zip(e, binary_by(e, LLVMSub, share, 1), binary(e, LLVMSub, zero, share), upper),
+        simd_zip(e, zero, fy, upper),
+    };
+}
+
+/* Each pixel's lane, once for each of its samples in this group. */
+static value spread_to_samples(const struct emit *e, value pixels, int group) {
+    int picks[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++)
+        picks[i] = (group % 3 * REMAP_GROUP + i % SIMD_HALF / 2) / 3 * 2 + i % 2;
+    return simd_arrange(e, pixels, picks);
+}
+
+/* A pixel that began in the group before has its cell from that group's window. */
+static value sample_picks(const struct emit *e, value block, value pixels, int group) {
+    int channels[SIMD_BYTES], steps[SIMD_BYTES];
+    for (int i = 0; i < SIMD_BYTES; i++) {
+        int place = i % SIMD_HALF / 2, channel = (group * REMAP_GROUP + place) % 3;
+        int step =
+            (int)offsetof(struct remap_block, steps) + group + i / SIMD_HALF * REMAP_STEPS / 2;
+        channels[i] = channel + (channel > place ? REMAP_NO_STEP : 0);
+        steps[i] = channel > place ? step : -1;
+    }
+    value picks = binary(e, LLVMAdd, spread_to_samples(e, pixels, group), simd_picks(e, channels));
+    if (group % 3 == 0)
+        return picks;
+    value head = load(e, int_type(e, 8, SIMD_HALF), block);
+    return binary(e, LLVMSub, picks, simd_arrange(e, join(e, (value[]){ head, head }, 2), steps));
+}
+
+static value rgb_samples(const struct remap *r, value block, const struct rgb_pixels *pixels,
+                         const value corners[REMAP_STEPS], int group) {
+    const struct emit *e = r->e;
+    value picks = sample_picks(e, block, pixels->picks, group), pairs[REMAP_SHORT_ROWS], across[2];
+    for (int row = 0; row < REMAP_SHORT_ROWS; row++) {
+        value line = advance(e, r->source, r->stride, row), halves[2];
+        for (int half = 0; half < 2; half++)
+            halves[half] = advance(e, line, corners[group + half * REMAP_STEPS / 2], 1);
+        pairs[row] = simd_pick_bytes(e, simd_load_parts(e, halves, 2), picks);
+    }
+    value lower = compare(e, LLVMIntSGT, picks, constant(LLVMTypeOf(picks), REMAP_STEP_ROW - 1));
+    value weights = recast(e, spread_to_samples(e, pixels->weights, group), 16);
+    for (int row = 0; row < 2; row++) {
+        value pair = recast(e, choose(e, lower, pairs[row + 1], pairs[row]), 16);
+        across[row] = binary(e, LLVMAdd, pair, simd_dot_bytes(e, pair, weights));
+    }
+    return blend_down(e, across, recast(e, spread_to_samples(e, pixels->fy, group), 16));
+}
+
+static void rgb_windows(const struct remap *r, value index) {
+    const struct emit *e = r->e;
+    value block = block_at(r, index), out = advance(e, r->out, index, 3 * (int64_t)REMAP_BLOCK);
+    value corners[REMAP_STEPS], samples[2];
+    follow_steps(r, block, corners);
+    prefetch_source(r, corners[0]);
+    prefetch_source(r, corners[REMAP_STEPS / 2]);
+    struct rgb_pixels pixels[2] = { read_rgb_pixels(e, block, false),
+                                    read_rgb_pixels(e, block, true) };
+    for (int group = 0; group < REMAP_STEPS / 2; group++) {
+        samples[group % 2] = rgb_samples(r, block, &pixels[group / 3], corners, group);
+        if (group % 2 == 0)
+            continue;
+        value packed = simd_pack(e, samples[0], samples[1]);
+        for (int half = 0; half < 2; half++)
+            store(e, slice(e, packed, half * SIMD_HALF, SIMD_HALF),
+                  advance_by(e, out, (int64_t)(3 * half + group / 2) * SIMD_HALF));
+    }
 }
 
 /* Any map: one load for each row of each pixel, at offsets that were put on the stack. */
@@ -219,48 +342,56 @@ static void loaded_block(const struct remap *r, value index, value offsets) {
     }
 }
 
-static void gray_blocks(const struct remap *r, value count) {
+/* Finishes a block that has windows, or finds the offsets of one that has none. Sets `waiting` for
+ * the second kind. */
+static void begin_block(const struct remap *r, value index, value offsets, value waiting) {
     const struct emit *e = r->e;
-    value offsets = stack_bytes(e, OFFSET_BYTES), index = loop_begin(e, index_constant(e, 0));
     LLVMBasicBlockRef next = new_block(e);
-    for (enum remap_kind kind = REMAP_NEAR; kind <= REMAP_FAR; kind++) {
-        LLVMBasicBlockRef other = if_begin(e, is_kind(r, index, LLVMIntEQ, kind));
-        if (kind == REMAP_FAR) {
-            far_offsets(r, index, offsets);
-            loaded_block(r, index, offsets);
+    prefetch_map(r, index);
+    if (r->channels > 1)
+        prefetch(e,
+                 advance(e, r->out, binary_by(e, LLVMAdd, index, CHUNK_BLOCKS),
+                         (int64_t)REMAP_BLOCK * r->channels),
+                 REMAP_BLOCK * r->channels);
+    for (enum remap_kind kind = r->channels % 2 ? REMAP_WINDOWS : REMAP_NEAR; kind <= REMAP_FAR;
+         kind++) {
+        LLVMBasicBlockRef other =
+            (kind == REMAP_WINDOWS ? if_likely : if_begin)(e, is_kind(r, index, kind));
+        if (r->channels == 1 && kind != REMAP_FAR) {
+            gray_windows(r, index, kind == REMAP_NEAR ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS);
+        } else if (kind == REMAP_WINDOWS) {
+            rgb_windows(r, index);
         } else {
-            window_block(r, index, kind == REMAP_TALL ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS);
+            (kind == REMAP_FAR ? far_offsets : near_offsets)(r, index, offsets);
+            value bit = binary(e, LLVMShl, index_constant(e, 1),
+                               binary_by(e, LLVMURem, index, CHUNK_BLOCKS));
+            store(e, binary(e, LLVMOr, load_unsigned(e, 64, waiting, 0), bit), waiting);
         }
         LLVMBuildBr(e->builder, next);
         continue_in(e, other);
     }
     if_end(e, next);
-    loop_end(e, index, 1, count);
 }
 
-static void colour_blocks(const struct remap *r, value count) {
+static void run_blocks(const struct remap *r, value count) {
     const struct emit *e = r->e;
-    value offsets = stack_bytes(e, CHUNK_BLOCKS * OFFSET_BYTES),
-          chunk = loop_begin(e, index_constant(e, 0));
+    value offsets = stack_bytes(e, CHUNK_BLOCKS * OFFSET_BYTES), waiting = stack_bytes(e, 8);
+    value none = index_constant(e, 0), chunk = loop_begin(e, none);
     value end = intrinsic2(e, "llvm.smin", binary_by(e, LLVMAdd, chunk, CHUNK_BLOCKS), count);
-    for (int loading = 0; loading < 2; loading++) {
-        value index = loop_begin(e, chunk);
-        value own = advance(e, offsets, binary(e, LLVMSub, index, chunk), OFFSET_BYTES);
-        if (loading) {
-            LLVMBasicBlockRef after = if_begin(e, is_kind(r, index, LLVMIntNE, REMAP_PATCHED));
-            loaded_block(r, index, own);
-            if_end(e, after);
-        } else {
-            near_offsets(r, index, own);
-            prefetch_map(r, index);
-            prefetch(e, advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels),
-                     REMAP_BLOCK * r->channels);
-            LLVMBasicBlockRef after = if_begin(e, is_kind(r, index, LLVMIntEQ, REMAP_FAR));
-            far_offsets(r, index, own);
-            if_end(e, after);
-        }
-        loop_end(e, index, 1, end);
-    }
+    store(e, none, waiting);
+    value index = loop_begin(e, chunk);
+    begin_block(r, index, advance(e, offsets, binary(e, LLVMSub, index, chunk), OFFSET_BYTES),
+                waiting);
+    loop_end(e, index, 1, end);
+    value bits = load_unsigned(e, 64, waiting, 0);
+    LLVMBasicBlockRef finished = if_begin(e, compare(e, LLVMIntNE, bits, none));
+    value place = loop_begin(e, none);
+    value bit = binary_by(e, LLVMAnd, binary(e, LLVMLShr, bits, place), 1);
+    LLVMBasicBlockRef after = if_begin(e, compare(e, LLVMIntNE, bit, none));
+    loaded_block(r, binary(e, LLVMAdd, chunk, place), advance(e, offsets, place, OFFSET_BYTES));
+    if_end(e, after);
+    loop_end(e, place, 1, index_constant(e, CHUNK_BLOCKS));
+    if_end(e, finished);
     loop_end(e, chunk, CHUNK_BLOCKS, count);
 }
 
@@ -294,6 +425,22 @@ static value patch_sample(const struct remap *r, value patch, int channel) {
                   8, false);
 }
 
+/* In vectors, of which the last one starts at pixel `last`. */
+static void fill_run(const struct remap *r, const value *samples, value start, value last) {
+    const struct emit *e = r->e;
+    value pixel = LLVMGetPoison(int_type(e, 8, 4));
+    int picks[4 * FILL_PIXELS];
+    for (int c = 0; c < r->channels; c++)
+        pixel = LLVMBuildInsertElement(e->builder, pixel, samples[c], index_constant(e, c), "");
+    for (int i = 0; i < r->channels * FILL_PIXELS; i++)
+        picks[i] = i % r->channels;
+    value pixels = shuffle(e, pixel, NULL, picks, r->channels * FILL_PIXELS);
+    value x = loop_begin(e, start);
+    store(e, pixels, advance(e, r->out, x, r->channels));
+    loop_end(e, x, FILL_PIXELS, last);
+    store(e, pixels, advance(e, r->out, last, r->channels));
+}
+
 static void apply_patch(const struct remap *r, value patch) {
     const struct emit *e = r->e;
     value start =
@@ -306,6 +453,11 @@ static void apply_patch(const struct remap *r, value patch) {
     value samples[4];
     for (int c = 0; c < r->channels; c++)
         samples[c] = patch_sample(r, patch, c);
+    value last = binary_by(e, LLVMSub, end, FILL_PIXELS);
+    LLVMBasicBlockRef short_run = if_begin(e, compare(e, LLVMIntSLE, start, last));
+    fill_run(r, samples, start, last);
+    LLVMBuildBr(e->builder, after);
+    continue_in(e, short_run);
     value x = loop_begin(e, start);
     for (int c = 0; c < r->channels; c++)
         store(e, samples[c], advance_by(e, advance(e, r->out, x, r->channels), c));
@@ -340,9 +492,8 @@ void emit_remap_kernel(const struct emit *e, const struct kernel *kernel) {
     r.kinds = advance(e, load_pointer(e, r.layout, offsetof(struct remap_blocks, kinds)), first, 1);
     value count =
         binary_by(e, LLVMUDiv, binary_by(e, LLVMAdd, e->count, REMAP_BLOCK - 1), REMAP_BLOCK);
-    if (r.channels == 1)
-        gray_blocks(&r, count);
-    else
-        colour_blocks(&r, count);
+    if (r.channels == 3)
+        r.steps = step_table(&r);
+    run_blocks(&r, count);
     apply_patches(&r);
 }

@@ -127,6 +127,16 @@ value simd_byte_difference(const struct emit *e, value pairs) {
     return simd_weigh_bytes(e, pairs, 1, -1);
 }
 
+value simd_dot_bytes(const struct emit *e, value pairs, value weights) {
+    if (e->level != LEVEL_NEON)
+        return on_x86(e, "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
+                      recast(e, pairs, 8), recast(e, weights, 8));
+    value low = binary_by(e, LLVMAShr, binary_by(e, LLVMShl, weights, 8), 8);
+    return binary(
+        e, LLVMAdd, binary(e, LLVMMul, binary_by(e, LLVMAnd, pairs, 255), low),
+        binary(e, LLVMMul, binary_by(e, LLVMLShr, pairs, 8), binary_by(e, LLVMAShr, weights, 8)));
+}
+
 value simd_multiply_high(const struct emit *e, value a, value b) {
     int lanes = lanes_of(a), native = has_avx2(e) ? 16 : 8;
     if (e->level == LEVEL_NEON || !lanes || lanes % native ||

@@ -178,7 +178,7 @@ void emit_wide_remap_kernel(const struct emit *e, const struct kernel *kernel) {
         last[axis] = binary_by(e, LLVMSub, size, axis ? 2 : columns_loaded(&r));
         at[axis] = splat(e, formula_float(&f, kernel->stores[r.channels + axis].node), LANES);
     }
-    LLVMBasicBlockRef next = new_block(e), near_edge = if_begin(e, all_inside(e, at, last));
+    LLVMBasicBlockRef next = new_block(e), near_edge = if_likely(e, all_inside(e, at, last));
     locate(&r, at, last, stride);
     r.out = advance(e, row_pointer(e, 0), f.first, r.pixel_bytes);
     value first = advance(e, r.lines[0], r.offsets[0], 1);

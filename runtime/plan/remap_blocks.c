@@ -1,6 +1,7 @@
 #include "runtime/plan/remap_blocks.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { GROUPS = REMAP_BLOCK / REMAP_GROUP, NEAR_SPAN = 16, ALL_FILLED = 15 };
@@ -22,15 +23,20 @@ struct positions {
     uint32_t rightmost, lowest; /* those of them that lie past last_x and last_y */
 };
 
-/* The same arithmetic as the formula of remap. Written without branches, for gcc to vectorise. */
-static inline int32_t quantise(float at, float steps, int32_t step) {
-    at = at > -REMAP_FARTHEST ? at : -REMAP_FARTHEST;
-    at = at < REMAP_FARTHEST ? at : REMAP_FARTHEST;
-    int32_t whole = (int32_t)at;
-    whole -= (float)whole > at;
-    float fraction = at - (float)whole;
-    int32_t rounded = (int32_t)(fraction * steps + 0.5F);
-    return whole * 256 + (step == 1 ? rounded : (fraction >= 0.5F) * step);
+/* The same arithmetic as the formula of remap. gcc vectorises it only as two loops. */
+static void quantise(const float *pairs, bool nearest, int32_t steps[2 * REMAP_BLOCK]) {
+    float bounded[2 * REMAP_BLOCK];
+    for (int i = 0; i < 2 * REMAP_BLOCK; i++) {
+        float raised = pairs[i] > -REMAP_FARTHEST ? pairs[i] : -REMAP_FARTHEST;
+        bounded[i] = raised < REMAP_FARTHEST ? raised : REMAP_FARTHEST;
+    }
+    for (int i = 0; i < 2 * REMAP_BLOCK; i++) {
+        int32_t whole = (int32_t)bounded[i];
+        whole -= (float)whole > bounded[i];
+        float fraction = bounded[i] - (float)whole;
+        int32_t rounded = (int32_t)(fraction * 256 + 0.5F);
+        steps[i] = whole * 256 + (nearest ? (fraction >= 0.5F) * 256 : rounded);
+    }
 }
 
 static void reach_rows(const struct builder *b, int32_t first, int32_t last) {
@@ -103,12 +109,14 @@ static void read_positions(struct builder *b, struct remap_block *block, struct 
                            const float *row, int32_t start) {
     const struct remap_request *r = b->request;
     int count = MIN(REMAP_BLOCK, r->width - start);
-    float pairs[2 * REMAP_BLOCK] = { 0 };
+    const float *pairs = row + (ptrdiff_t)2 * start;
+    float padded[2 * REMAP_BLOCK];
     int32_t steps[2 * REMAP_BLOCK];
-    memcpy(pairs, row + (ptrdiff_t)2 * start, (size_t)count * 2 * sizeof(float));
-    int32_t step = r->nearest ? 256 : 1;
-    for (int i = 0; i < 2 * REMAP_BLOCK; i++)
-        steps[i] = quantise(pairs[i], 256, step);
+    if (count < REMAP_BLOCK) {
+        memset(padded, 0, sizeof padded);
+        pairs = memcpy(padded, pairs, (size_t)count * 2 * sizeof(float));
+    }
+    quantise(pairs, r->nearest, steps);
     int32_t outside = 0, last_x = b->last_x, last_y = b->last_y;
     for (ptrdiff_t i = 0; i < REMAP_BLOCK; i++) {
         at->x[i] = steps[2 * i] >> 8;
@@ -181,8 +189,8 @@ static void write_cells(struct remap_block *block, const struct positions *at,
 }
 
 /* A pixel in the source's last column or row has no weight beyond it, so a window can end there. */
-static enum remap_kind try_windows(const struct builder *b, struct remap_block *block,
-                                   struct positions *at) {
+static enum remap_kind try_gray_windows(const struct builder *b, struct remap_block *block,
+                                        struct positions *at) {
     struct extents extents = measure(b, at);
     bool tall = extents.rows >= REMAP_SHORT_ROWS || at->lowest;
     int32_t rows = tall ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS;
@@ -192,7 +200,49 @@ static enum remap_kind try_windows(const struct builder *b, struct remap_block *
         last_top < 0)
         return REMAP_FAR;
     write_cells(block, at, &extents, last_left, last_top);
-    return tall ? REMAP_TALL : REMAP_NEAR;
+    return tall ? REMAP_NEAR : REMAP_WINDOWS;
+}
+
+/* Of a group of 8 samples of three channels, in bytes and rows. */
+static struct extent sample_extent(const struct positions *at, int group) {
+    int first = group * REMAP_GROUP, last = first + REMAP_GROUP - 1;
+    struct extent e = { INT32_MAX, 0, INT32_MAX, 0 };
+#pragma GCC unroll 4
+    for (int i = first / 3; i <= last / 3; i++)
+        e = (struct extent){ MIN(e.left, 3 * at->x[i] + MAX(first - 3 * i, 0)),
+                             MAX(e.right, 3 * at->x[i] + MIN(last - 3 * i, 2)),
+                             MIN(e.top, at->y[i]), MAX(e.bottom, at->y[i]) };
+    return e;
+}
+
+static enum remap_kind try_rgb_windows(const struct builder *b, struct remap_block *block,
+                                       struct positions *at) {
+    int32_t last_left = 3 * b->request->source_width - REMAP_WINDOW_WIDTH,
+            last_top = b->request->source_height - REMAP_SHORT_ROWS;
+    if (last_left < 0 || last_top < 0)
+        return REMAP_FAR;
+    borrow_positions(at);
+    int32_t left = 3 * at->x[0], top = at->y[0], highest = INT32_MAX, lowest = 0;
+    block->origin[0] = (uint16_t)at->x[0];
+    block->origin[1] = (uint16_t)at->y[0];
+#pragma GCC unroll 12
+    for (int g = 0; g < REMAP_STEPS; g++) {
+        struct extent e = sample_extent(at, g);
+        int32_t across = MIN(e.left, last_left) - left, down = MIN(e.top, last_top) - top;
+        left += across;
+        top += down;
+        if (e.right + 3 - e.left >= REMAP_WINDOW_WIDTH || e.bottom - top >= REMAP_SHORT_ROWS - 1 ||
+            abs(across) >= REMAP_STEP_ROW / 2 || abs(down) > REMAP_STEP_ROWS / 2)
+            return REMAP_FAR;
+        block->steps[g] = (uint8_t)(REMAP_STEP_ROW * down + across + REMAP_NO_STEP);
+#pragma GCC unroll 3
+        for (int i = (g * REMAP_GROUP + 2) / 3; 3 * i < (g + 1) * REMAP_GROUP; i++)
+            block->cells[i] = (uint8_t)(REMAP_STEP_ROW * (at->y[i] - top) + 3 * at->x[i] - left);
+        highest = MIN(highest, e.top);
+        lowest = MAX(lowest, e.bottom);
+    }
+    reach_rows(b, highest, lowest + 1);
+    return REMAP_WINDOWS;
 }
 
 /* Returns the flags that keep the block's loads inside the source, and patches the pixels that no
@@ -223,7 +273,9 @@ static int keep_inside(struct builder *b, struct remap_block *block, struct posi
 static int lay_out(struct builder *b, struct remap_block *block, struct positions *at,
                    int32_t start) {
     bool gray = b->request->channels == 1;
-    enum remap_kind kind = gray && at->loaded ? try_windows(b, block, at) : REMAP_FAR;
+    enum remap_kind kind = REMAP_FAR;
+    if (at->loaded && (gray || b->request->channels == 3))
+        kind = gray ? try_gray_windows(b, block, at) : try_rgb_windows(b, block, at);
     if (kind != REMAP_FAR)
         return (int)kind;
     int flags = at->rightmost | at->lowest ? keep_inside(b, block, at, start) : 0;
@@ -244,7 +296,30 @@ static int lay_out(struct builder *b, struct remap_block *block, struct position
     return REMAP_FAR | flags;
 }
 
+static void lay_out_row(struct builder *b, const float *row, struct remap_block *blocks,
+                        uint8_t *kinds) {
+    for (int32_t start = 0; start < b->request->width; start += REMAP_BLOCK) {
+        struct positions at;
+        read_positions(b, blocks, &at, row, start);
+        *kinds++ = (uint8_t)lay_out(b, blocks++, &at, start);
+    }
+}
+
+#ifdef __x86_64__
+/* The same in wider vectors. */
+__attribute__((target("avx2"), flatten)) static void
+lay_out_row_avx2(struct builder *b, const float *row, struct remap_block *blocks, uint8_t *kinds) {
+    lay_out_row(b, row, blocks, kinds);
+}
+#endif
+
 const struct remap_blocks *remap_blocks(struct arena *arena, const struct remap_request *r) {
+    void (*fill_row)(struct builder *, const float *, struct remap_block *, uint8_t *) =
+        lay_out_row;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        fill_row = lay_out_row_avx2;
+#endif
     size_t per_row = round_up((size_t)r->width, REMAP_BLOCK) / REMAP_BLOCK;
     struct remap_block *blocks = ARENA_NEW(arena, struct remap_block, per_row * r->height);
     uint8_t *kinds = ARENA_NEW(arena, uint8_t, per_row * r->height);
@@ -255,15 +330,11 @@ const struct remap_blocks *remap_blocks(struct arena *arena, const struct remap_
                          .request = r,
                          .last_x = r->source_width - load_pixels,
                          .last_y = r->source_height - 2 };
-    for (size_t y = 0, n = 0; y < (size_t)r->height; y++) {
+    for (size_t y = 0; y < (size_t)r->height; y++) {
         b.rows = rows[y];
         b.rows[0] = INT32_MAX;
         b.rows[1] = -1;
-        for (int32_t start = 0; start < r->width; start += REMAP_BLOCK, n++) {
-            struct positions at;
-            read_positions(&b, &blocks[n], &at, r->positions + y * r->width * 2, start);
-            kinds[n] = (uint8_t)lay_out(&b, &blocks[n], &at, start);
-        }
+        fill_row(&b, r->positions + y * r->width * 2, blocks + y * per_row, kinds + y * per_row);
         first_patch[y + 1] = b.row_first_patch = b.patch_count;
     }
     struct remap_blocks *result = ARENA_NEW(arena, struct remap_blocks, 1);

@@ -14,11 +14,22 @@ enum {
     REMAP_TALL_ROWS = 5,
 };
 
+/* With three channels, each group of 8 samples has a window, and a step leads to it from the last:
+ * REMAP_STEP_ROW * rows + bytes + REMAP_NO_STEP. */
+enum {
+    REMAP_STEPS = 3 * REMAP_BLOCK / REMAP_GROUP,
+    REMAP_STEP_ROW = 32,
+    REMAP_STEP_ROWS = 5,
+    REMAP_NO_STEP = REMAP_STEP_ROWS * REMAP_STEP_ROW / 2,
+};
+
 enum remap_kind {
-    /* Each group lies near its corner. With one channel it lies inside a window of the source,
-     * REMAP_SHORT_ROWS or REMAP_TALL_ROWS high. */
+    /* One channel or three: each group's samples lie in a window of the source, which is
+     * REMAP_WINDOW_WIDTH bytes wide and REMAP_SHORT_ROWS high. */
+    REMAP_WINDOWS,
+    /* Each group lies near its corner; with one channel, in a window that is REMAP_TALL_ROWS high.
+     */
     REMAP_NEAR,
-    REMAP_TALL,
     REMAP_FAR,     /* each pixel has coordinates of its own */
     REMAP_PATCHED, /* patches give every pixel */
 };
@@ -33,9 +44,15 @@ enum {
 struct remap_block {
     union {
         uint16_t corners[REMAP_BLOCK / REMAP_GROUP][2];
+        struct {
+            uint16_t origin[2]; /* the pixel from which the first step starts */
+            uint8_t steps[REMAP_STEPS];
+        };
         uint32_t far; /* its place among the remap_far */
     };
-    uint8_t cells[REMAP_BLOCK]; /* from the corner: 16 * rows + columns */
+    /* From the corner: 16 * rows + columns. In windows of three channels, from the window of the
+     * pixel's first sample: REMAP_STEP_ROW * rows + bytes. */
+    uint8_t cells[REMAP_BLOCK];
     uint8_t fx[REMAP_BLOCK], fy[REMAP_BLOCK];
 };
 
