@@ -6,6 +6,7 @@
 #include "compiler/ir/scalar.h"
 #include "runtime/base/float_mode.h"
 #include "runtime/frame/format.h"
+#include "runtime/frame/frame.h"
 #include "runtime/plan/pool.h"
 #include "runtime/plan/program.h"
 
@@ -143,27 +144,6 @@ static bool check_frame(const struct kiln_frame *frame, const struct kiln_shape 
                 sample);
     }
     return true;
-}
-
-/* Planes with one stride may lie side by side, as the halves of a stereo picture do. */
-static bool planes_overlap(const struct kiln_frame *a, int i, const struct kiln_frame *b, int k) {
-    uintptr_t first = (uintptr_t)a->planes[i].data, second = (uintptr_t)b->planes[k].data;
-    if (first > second)
-        return planes_overlap(b, k, a, i);
-    struct plane_extent extent = shape_plane(&a->shape, i);
-    size_t stride = (size_t)a->planes[i].stride, gap = second - first;
-    if (gap >= stride * (size_t)(extent.rows - 1) + extent.row_bytes)
-        return false;
-    return stride != (size_t)b->planes[k].stride || gap % stride < extent.row_bytes ||
-           gap % stride + shape_plane(&b->shape, k).row_bytes > stride;
-}
-
-static bool frames_overlap(const struct kiln_frame *a, const struct kiln_frame *b) {
-    for (int i = 0; b->shape.width && i < format_plane_count(a->shape.format); i++)
-        for (int k = 0; k < (a == b ? i : format_plane_count(b->shape.format)); k++)
-            if (planes_overlap(a, i, b, k))
-                return true;
-    return false;
 }
 
 static bool take_frames(struct kiln_run *run, const struct kiln_frame *inputs,

@@ -260,8 +260,7 @@ static bool parse_file(struct settings *settings, const char *path, const struct
     if (slash &&
         !(reader.folder = arena_printf(&settings->arena, "%.*s", (int)(slash - path), path)))
         return fail_memory(err);
-    if (strncmp(reader.rest, "\xef\xbb\xbf", 3) == 0)
-        reader.rest += 3;
+    reader.rest += text_mark_bytes(text->data, text->size);
     static char comment_marks[] = "#;";
     ini_inline_comment_prefixes = comment_marks;
     ini_max_line = MAX_LINE;

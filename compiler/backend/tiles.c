@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "compiler/backend/link.h"
+#include "runtime/base/util.h"
 
 enum {
-    CACHE_LINE = 64,
     RING_BUDGET = 384 << 10, /* leaves room in a 512 KiB cache for the frames that stream through */
     NARROWEST_TILE = 1024,   /* shorter runs of a frame defeat the CPU's prefetching */
     TILE_PIXELS = 1 << 16,   /* short, so that a live frame soon gets a worker */

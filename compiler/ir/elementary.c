@@ -4,6 +4,7 @@
 
 #include "compiler/ir/range.h"
 #include "compiler/ir/scalar.h"
+#include "compiler/ir/shorthand.h"
 
 /* ln 2 in two parts. The first has so few bits that its product with an exponent is exact. */
 static const float ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
@@ -13,28 +14,20 @@ static const double slack = 1e-6;
 
 enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127, MOST_MULTIPLIED = 1 << 24 };
 
-static const struct expr *by_float(struct graph *graph, enum op op, const struct expr *a, float b) {
-    return expr_binary(graph, op, a, expr_float(graph, b));
-}
-
-static const struct expr *by_int(struct graph *graph, enum op op, const struct expr *a, int64_t b) {
-    return expr_binary(graph, op, a, expr_int(graph, b));
-}
-
 /* t * (c[0] + t * (c[1] + ...)) */
 static const struct expr *series(struct graph *graph, const struct expr *t, const float *c,
                                  int count) {
-    const struct expr *sum = by_float(graph, OP_MUL, t, c[count - 1]);
+    const struct expr *sum = with_float(graph, OP_MUL, t, c[count - 1]);
     for (int i = count - 2; i >= 0; i--)
-        sum = expr_binary(graph, OP_MUL, by_float(graph, OP_ADD, sum, c[i]), t);
+        sum = times(graph, with_float(graph, OP_ADD, sum, c[i]), t);
     return sum;
 }
 
 static const struct expr *times_power_of_two(struct graph *graph, const struct expr *v,
                                              const struct expr *n) {
     const struct expr *bits =
-        by_int(graph, OP_SHL, by_int(graph, OP_ADD, n, EXPONENT_BIAS), MANTISSA_BITS);
-    return expr_binary(graph, OP_MUL, v, expr_unary(graph, OP_FROM_BITS, bits));
+        with_number(graph, OP_SHL, with_number(graph, OP_ADD, n, EXPONENT_BIAS), MANTISSA_BITS);
+    return times(graph, v, expr_unary(graph, OP_FROM_BITS, bits));
 }
 
 static struct range exp_range(struct range v) {
@@ -51,17 +44,17 @@ const struct expr *expr_exp(struct graph *graph, const struct expr *v) {
     /* Beyond these the result is 0 or infinite. In this order, a NaN passes through. */
     const struct expr *t = expr_binary(graph, OP_MIN, expr_float(graph, 89),
                                        expr_binary(graph, OP_MAX, expr_float(graph, -104), v));
-    const struct expr *n = by_float(graph, OP_MUL, t, (float)M_LOG2E);
-    n = by_float(graph, OP_SUB, by_float(graph, OP_ADD, n, rounder), rounder);
-    const struct expr *r = expr_binary(graph, OP_SUB, t, by_float(graph, OP_MUL, n, ln2_high));
-    r = expr_binary(graph, OP_SUB, r, by_float(graph, OP_MUL, n, ln2_low));
-    const struct expr *result = by_float(graph, OP_ADD, series(graph, r, c, COUNT_OF(c)), 1);
+    const struct expr *n = with_float(graph, OP_MUL, t, (float)M_LOG2E);
+    n = with_float(graph, OP_SUB, with_float(graph, OP_ADD, n, rounder), rounder);
+    const struct expr *r = minus(graph, t, with_float(graph, OP_MUL, n, ln2_high));
+    r = minus(graph, r, with_float(graph, OP_MUL, n, ln2_low));
+    const struct expr *result = with_float(graph, OP_ADD, series(graph, r, c, COUNT_OF(c)), 1);
     const struct expr *exponent = expr_unary(graph, OP_TO_INT, n);
     /* Where 2^n may be no normal float it takes two steps, of which the first is exact. */
     if (!range_contains(int_range(1 - EXPONENT_BIAS, EXPONENT_BIAS), exponent->range)) {
-        const struct expr *half = by_int(graph, OP_SHR, exponent, 1);
+        const struct expr *half = with_number(graph, OP_SHR, exponent, 1);
         result = times_power_of_two(graph, result, half);
-        exponent = by_int(graph, OP_SHR, by_int(graph, OP_ADD, exponent, 1), 1);
+        exponent = with_number(graph, OP_SHR, with_number(graph, OP_ADD, exponent, 1), 1);
     }
     return expr_assume(graph, times_power_of_two(graph, result, exponent), exp_range(v->range));
 }
@@ -71,21 +64,22 @@ static const struct expr *log_of_finite(struct graph *graph, const struct expr *
     /* log(1 + f) = 2 * atanh(s) with s = f / (2 + f), which is f - s * (f - these terms in s^2). */
     static const float c[] = { 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9 };
     const int32_t start = float_bits((float)M_SQRT1_2);
-    const struct expr *denormal = by_float(graph, OP_LT, v, FLT_MIN);
+    const struct expr *denormal = with_float(graph, OP_LT, v, FLT_MIN);
     const struct expr *normal =
-        expr_select(graph, denormal, by_float(graph, OP_MUL, v, 0x1p23f), v);
-    const struct expr *bits = by_int(graph, OP_SUB, expr_unary(graph, OP_BITS, normal), start);
+        expr_select(graph, denormal, with_float(graph, OP_MUL, v, 0x1p23f), v);
+    const struct expr *bits = with_number(graph, OP_SUB, expr_unary(graph, OP_BITS, normal), start);
     const struct expr *n =
-        expr_unary(graph, OP_TO_FLOAT, by_int(graph, OP_SHR, bits, MANTISSA_BITS));
-    n = expr_select(graph, denormal, by_float(graph, OP_SUB, n, MANTISSA_BITS), n);
-    bits = by_int(graph, OP_ADD, by_int(graph, OP_AND, bits, (1 << MANTISSA_BITS) - 1), start);
-    const struct expr *f = by_float(graph, OP_SUB, expr_unary(graph, OP_FROM_BITS, bits), 1);
-    const struct expr *s = expr_binary(graph, OP_DIV, f, by_float(graph, OP_ADD, f, 2));
-    const struct expr *rest = series(graph, expr_binary(graph, OP_MUL, s, s), c, COUNT_OF(c));
-    rest = expr_binary(graph, OP_MUL, s, expr_binary(graph, OP_SUB, f, rest));
-    rest = expr_binary(graph, OP_SUB, rest, by_float(graph, OP_MUL, n, ln2_low));
-    rest = expr_binary(graph, OP_SUB, f, rest);
-    return expr_binary(graph, OP_ADD, rest, by_float(graph, OP_MUL, n, ln2_high));
+        expr_unary(graph, OP_TO_FLOAT, with_number(graph, OP_SHR, bits, MANTISSA_BITS));
+    n = expr_select(graph, denormal, with_float(graph, OP_SUB, n, MANTISSA_BITS), n);
+    bits = with_number(graph, OP_ADD, with_number(graph, OP_AND, bits, (1 << MANTISSA_BITS) - 1),
+                       start);
+    const struct expr *f = with_float(graph, OP_SUB, expr_unary(graph, OP_FROM_BITS, bits), 1);
+    const struct expr *s = expr_binary(graph, OP_DIV, f, with_float(graph, OP_ADD, f, 2));
+    const struct expr *rest = series(graph, times(graph, s, s), c, COUNT_OF(c));
+    rest = times(graph, s, minus(graph, f, rest));
+    rest = minus(graph, rest, with_float(graph, OP_MUL, n, ln2_low));
+    rest = minus(graph, f, rest);
+    return plus(graph, rest, with_float(graph, OP_MUL, n, ln2_high));
 }
 
 static struct range log_range(struct range v) {
@@ -96,9 +90,9 @@ static struct range log_range(struct range v) {
 
 const struct expr *expr_log(struct graph *graph, const struct expr *v) {
     const struct expr *result = log_of_finite(graph, expr_clamp(graph, v, FLT_TRUE_MIN, FLT_MAX));
-    const struct expr *infinite = by_float(graph, OP_EQ, v, INFINITY);
+    const struct expr *infinite = with_float(graph, OP_EQ, v, INFINITY);
     result = expr_select(graph, infinite, expr_float(graph, INFINITY), result);
-    const struct expr *zero = by_float(graph, OP_EQ, v, 0);
+    const struct expr *zero = with_float(graph, OP_EQ, v, 0);
     result = expr_select(graph, zero, expr_float(graph, -INFINITY), result);
     const struct expr *defined = expr_binary(graph, OP_LE, expr_float(graph, 0), v);
     result = expr_select(graph, defined, result, expr_float(graph, NAN));
@@ -111,8 +105,8 @@ static const struct expr *whole_power(struct graph *graph, const struct expr *a,
     if (n <= 1)
         return n ? a : expr_float(graph, 1);
     const struct expr *half = whole_power(graph, a, n / 2);
-    const struct expr *square = expr_binary(graph, OP_MUL, half, half);
-    return n % 2 ? expr_binary(graph, OP_MUL, square, a) : square;
+    const struct expr *square = times(graph, half, half);
+    return n % 2 ? times(graph, square, a) : square;
 }
 
 static const struct expr *is_whole(struct graph *graph, const struct expr *v) {
@@ -125,12 +119,11 @@ const struct expr *expr_pow(struct graph *graph, const struct expr *a, const str
         return whole_power(graph, a, (int32_t)b->value.f);
     const struct expr *one = expr_float(graph, 1);
     const struct expr *size = a->range.flo < 0 ? expr_unary(graph, OP_ABS, a) : a;
-    const struct expr *result =
-        expr_exp(graph, expr_binary(graph, OP_MUL, b, expr_log(graph, size)));
-    const struct expr *even = is_whole(graph, by_float(graph, OP_MUL, b, 0.5f));
+    const struct expr *result = expr_exp(graph, times(graph, b, expr_log(graph, size)));
+    const struct expr *even = is_whole(graph, with_float(graph, OP_MUL, b, 0.5f));
     const struct expr *sign = expr_select(graph, even, one, expr_float(graph, -1));
     sign = expr_select(graph, is_whole(graph, b), sign, expr_float(graph, NAN));
-    const struct expr *with_sign = expr_binary(graph, OP_MUL, result, sign);
-    result = expr_select(graph, by_float(graph, OP_LT, a, 0), with_sign, result);
-    return expr_select(graph, by_float(graph, OP_EQ, b, 0), one, result);
+    const struct expr *with_sign = times(graph, result, sign);
+    result = expr_select(graph, with_float(graph, OP_LT, a, 0), with_sign, result);
+    return expr_select(graph, with_float(graph, OP_EQ, b, 0), one, result);
 }

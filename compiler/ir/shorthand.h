@@ -24,6 +24,11 @@ static inline const struct expr *with_number(struct graph *g, enum op op, const 
     return expr_binary(g, op, a, a->is_float ? expr_float(g, (float)number) : expr_int(g, number));
 }
 
+static inline const struct expr *with_float(struct graph *g, enum op op, const struct expr *a,
+                                            float number) {
+    return expr_binary(g, op, a, expr_float(g, number));
+}
+
 static inline const struct expr *mix(struct graph *g, const struct expr *a, const struct expr *b,
                                      const struct expr *t) {
     return plus(g, a, times(g, minus(g, b, a), t));

@@ -4,6 +4,7 @@
 #include "compiler/ir/node.h"
 #include "compiler/ir/range.h"
 #include "compiler/ir/scalar.h"
+#include "compiler/ir/shorthand.h"
 
 static bool is_const(const struct expr *e) {
     return e->op == OP_CONST;
@@ -25,10 +26,6 @@ static bool is_small(const struct expr *e) {
 /* Whether `e` is `op` of something and a constant, both small. */
 static bool with_const(const struct expr *e, enum op op) {
     return e->op == op && is_const(e->args[1]) && is_small(e->args[0]) && is_small(e->args[1]);
-}
-
-static const struct expr *by_int(struct graph *graph, enum op op, const struct expr *a, int64_t b) {
-    return expr_binary(graph, op, a, expr_int(graph, b));
 }
 
 static const struct expr *folded(struct graph *graph, union scalar value, bool is_float) {
@@ -88,7 +85,7 @@ static const struct expr *sum_rules(struct graph *graph, enum op op, const struc
     if (is_int(b, 0))
         return a;
     if (op == OP_SUB && is_const(b))
-        return by_int(graph, OP_ADD, a, -b->value.i);
+        return with_number(graph, OP_ADD, a, -b->value.i);
     if (op == OP_SUB && a == b)
         return expr_int(graph, 0);
     if (op == OP_SUB && a->op == OP_ADD && (a->args[0] == b || a->args[1] == b))
@@ -96,9 +93,9 @@ static const struct expr *sum_rules(struct graph *graph, enum op op, const struc
     if (!is_small(a) || !is_small(b))
         return NULL;
     if (is_const(b) && with_const(a, OP_ADD))
-        return by_int(graph, OP_ADD, a->args[0], a->args[1]->value.i + b->value.i);
+        return with_number(graph, OP_ADD, a->args[0], a->args[1]->value.i + b->value.i);
     if (is_const(b) && a->op == OP_SUB && is_const(a->args[0]) && is_small(a->args[0]))
-        return expr_binary(graph, OP_SUB, by_int(graph, OP_ADD, a->args[0], b->value.i),
+        return expr_binary(graph, OP_SUB, with_number(graph, OP_ADD, a->args[0], b->value.i),
                            a->args[1]);
     if ((a->uses | b->uses) & (USES_READ | USES_TABLE))
         return NULL;
@@ -116,10 +113,10 @@ static const struct expr *product_rules(struct graph *graph, const struct expr *
     if (!is_const(b) || !is_small(b))
         return NULL;
     if (with_const(a, OP_MUL))
-        return by_int(graph, OP_MUL, a->args[0], a->args[1]->value.i * b->value.i);
+        return with_number(graph, OP_MUL, a->args[0], a->args[1]->value.i * b->value.i);
     if (with_const(a, OP_ADD) && !(a->uses & (USES_READ | USES_TABLE)))
-        return by_int(graph, OP_ADD, expr_binary(graph, OP_MUL, a->args[0], b),
-                      a->args[1]->value.i * b->value.i);
+        return with_number(graph, OP_ADD, expr_binary(graph, OP_MUL, a->args[0], b),
+                           a->args[1]->value.i * b->value.i);
     return NULL;
 }
 
@@ -138,9 +135,10 @@ static const struct expr *division_rules(struct graph *graph, enum op op, const 
         return NULL;
     if (op == OP_MOD)
         return expr_int(graph, scalar_int_op(OP_MOD, offset, divisor).i);
-    return by_int(graph, OP_ADD,
-                  by_int(graph, OP_MUL, scaled->args[0], scaled->args[1]->value.i / divisor),
-                  floor_div(offset, divisor));
+    return with_number(
+        graph, OP_ADD,
+        with_number(graph, OP_MUL, scaled->args[0], scaled->args[1]->value.i / divisor),
+        floor_div(offset, divisor));
 }
 
 static bool mask_keeps(const struct expr *mask, const struct expr *a) {
@@ -221,7 +219,7 @@ const struct expr *expr_window(struct graph *graph, enum op op, const struct exp
         if (op != OP_SUM || var->first == var->last)
             return body;
         if (!body->is_float)
-            return by_int(graph, OP_MUL, body, (int64_t)var->last - var->first + 1);
+            return with_number(graph, OP_MUL, body, (int64_t)var->last - var->first + 1);
     }
     return node_intern(graph, (struct expr){ .op = op,
                                              .is_float = body->is_float,

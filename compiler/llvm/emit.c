@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/base/util.h"
+
 void die(const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -196,7 +198,7 @@ value spilled_offset(const struct emit *e, value offsets, int index) {
 }
 
 void prefetch(const struct emit *e, value pointer, int bytes) {
-    enum { CACHE_LINE = 64, FOR_READING = 0, INTO_ALL_LEVELS = 3, AS_DATA = 1 };
+    enum { FOR_READING = 0, INTO_ALL_LEVELS = 3, AS_DATA = 1 };
     LLVMTypeRef type = int_type(e, 32, 0);
     for (int at = 0; at < bytes; at += CACHE_LINE)
         intrinsic(e, "llvm.prefetch", 4,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/base/text.h"
 #include "runtime/base/util.h"
 
 enum { SHOWN_BEFORE = 70, SHOWN_BYTES = 110, MOST_NAME_BYTES = 200 };
@@ -21,7 +22,7 @@ struct source *source_new(struct arena *arena, const char *name, const void *dat
         return NULL;
     }
     char *text = arena_alloc(arena, size + 1, 1), *end = text;
-    for (size_t i = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < size; i++)
+    for (size_t i = text_mark_bytes(bytes, size); i < size; i++)
         if (bytes[i] != '\r')
             *end++ = bytes[i];
         else if (i + 1 == size || bytes[i + 1] != '\n')

@@ -49,35 +49,13 @@ static bool resolve(struct request *request, struct connection *connection,
     return true;
 }
 
-static bool planes_overlap(const struct wire_frame *a, int i, const struct wire_frame *b, int j) {
-    struct wire_plane p = a->planes[i], q = b->planes[j];
-    if (p.buffer != q.buffer || p.offset + wire_plane_span(a, i) <= q.offset ||
-        q.offset + wire_plane_span(b, j) <= p.offset)
-        return false;
-    if (p.stride != q.stride)
-        return true;
-    /* They may lie side by side in one wide picture. */
-    uint64_t gap = (q.offset % p.stride + p.stride - p.offset % p.stride) % p.stride;
-    return gap < shape_plane(&a->shape, i).row_bytes ||
-           gap + shape_plane(&b->shape, j).row_bytes > p.stride;
-}
-
-static bool frames_overlap(const struct wire_frame *a, const struct wire_frame *b) {
-    for (int i = 0; i < format_plane_count(a->shape.format); i++)
-        for (int j = a == b ? i + 1 : 0; j < format_plane_count(b->shape.format); j++)
-            if (planes_overlap(a, i, b, j))
-                return true;
-    return false;
-}
-
 static bool check_overlap(struct request *request, uint32_t output) {
-    const struct wire_frame *frame = &request->wire_outputs[output];
+    const struct kiln_frame *frame = &request->outputs[output];
     for (uint32_t i = 0; i < request->head.input_count; i++)
-        if (frames_overlap(frame, &request->wire_inputs[i]))
+        if (frames_overlap(frame, &request->inputs[i]))
             return fail(&request->error, KILN_E_FRAME, "it overlaps input %u", i);
     for (uint32_t i = 0; i <= output; i++)
-        if (is_shared(&request->wire_outputs[i]) &&
-            frames_overlap(frame, &request->wire_outputs[i]))
+        if (is_shared(&request->wire_outputs[i]) && frames_overlap(frame, &request->outputs[i]))
             return fail(&request->error, KILN_E_FRAME, "it overlaps output %u", i);
     return true;
 }

@@ -8,7 +8,7 @@
 #include "runtime/base/pages.h"
 #include "runtime/base/util.h"
 
-enum { BLOCK_BYTES = 64 * 1024, CACHE_LINE = 64, SMALL_ALIGN = 16, MAPPED_BYTES = 2 << 20 };
+enum { BLOCK_BYTES = 64 * 1024, SMALL_ALIGN = 16, MAPPED_BYTES = 2 << 20 };
 
 /* AddressSanitizer sees only whole blocks, unless it is told which bytes are handed out. */
 #ifndef __has_feature

@@ -40,7 +40,7 @@ static void unify_blanks(char *text) {
 
 char *text_of_file(struct arena *arena, const struct file_view *file, struct kiln_error *err) {
     bool utf16 = starts_with(file, "\xff\xfe") || starts_with(file, "\xfe\xff");
-    size_t mark = starts_with(file, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = text_mark_bytes(file->data, file->size);
     size_t size = utf16 ? 2 * file->size : file->size - mark;
     char *text = arena_alloc(arena, 1, size + 1);
     if (!text) {

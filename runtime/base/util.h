@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <time.h>
 
+enum { CACHE_LINE = 64 };
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #undef MIN /* sys/param.h has the same two */
 #undef MAX

@@ -2,6 +2,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "runtime/base/text.h"
 #include "runtime/codecs/codec.h"
 
 struct reader {
@@ -27,7 +28,7 @@ static bool is_space(int c) {
 
 /* Editors add a byte-order mark to the text kinds. */
 static size_t mark_bytes(const struct file_view *file) {
-    return file->size >= 3 && memcmp(file->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    return text_mark_bytes(file->data, file->size);
 }
 
 static bool recognize(const struct file_view *file) {

@@ -15,6 +15,9 @@ void frame_free(struct kiln_frame *frame);
 /* Both frames have one shape; their strides may differ. */
 void frame_copy(const struct kiln_frame *to, const struct kiln_frame *from);
 
+/* Whether they share a byte; given one frame twice, whether its planes do. `b` may be zeroed. */
+bool frames_overlap(const struct kiln_frame *a, const struct kiln_frame *b);
+
 /* Appends the frame, packed. */
 void frame_append(struct buffer *out, const struct kiln_frame *frame);
 

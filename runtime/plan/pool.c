@@ -26,7 +26,6 @@ enum {
     SHORT_TASK_NS = 10 * TURN_NS,
     SPIN_NS = 100000, /* waking a thread takes about half of this */
     LOCK_TRIES = 100,
-    CACHE_LINE = 64,
     NO_TILE = -1,
 };
 

@@ -3,7 +3,9 @@
 
 #include <string.h>
 
-enum { CACHE_LINE = 64, NO_ROW = INT32_MIN / 2 };
+#include "runtime/base/util.h"
+
+enum { NO_ROW = INT32_MIN / 2 };
 
 static void *carve(char *memory, size_t *used, size_t count, size_t size) {
     size_t at = *used;

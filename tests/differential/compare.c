@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/facade.h"
+#include "runtime/frame/samples.h"
 #include "tests/differential/frames.h"
 #include "tests/differential/trial.h"
 
@@ -57,21 +58,6 @@ static void add_frame(struct frames *frames, const struct kiln_shape *shape, str
 static void free_frames(struct frames *frames) {
     for (int i = 0; i < frames->count; i++)
         guarded_frame_free(&frames->guarded[i]);
-}
-
-static double sample_value(const void *row, enum kiln_sample type, size_t index) {
-    switch (type) {
-    case KILN_U8:
-        return ((const uint8_t *)row)[index];
-    case KILN_U16:
-        return ((const uint16_t *)row)[index];
-    case KILN_I16:
-        return ((const int16_t *)row)[index];
-    case KILN_I32:
-        return ((const int32_t *)row)[index];
-    default:
-        return ((const float *)row)[index];
-    }
 }
 
 /* FNV-1a. */

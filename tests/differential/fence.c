@@ -8,7 +8,7 @@
 #include "runtime/base/pages.h"
 #include "runtime/base/util.h"
 
-enum { CACHE_LINE = 64, SMALLEST_FENCED = 1024, LARGEST_FENCED = 1 << 30, MOST_FENCES = 10000 };
+enum { SMALLEST_FENCED = 1024, LARGEST_FENCED = 1 << 30, MOST_FENCES = 10000 };
 
 void *real_arena_alloc(struct arena *arena, size_t count,
                        size_t size) __asm__("__real_arena_alloc");

@@ -12,6 +12,7 @@
 #include "daemon/server/jobs/jobs.h"
 #include "daemon/server/log.h"
 #include "daemon/server/registry.h"
+#include "runtime/base/text.h"
 #include "runtime/base/util.h"
 
 enum { MAX_JSON_BYTES = 32 << 20 };
@@ -67,7 +68,7 @@ static json_t *parse_body(const struct buffer *body, struct kiln_error *err) {
         error_set(err, KILN_E_LIMIT, "a job's JSON may have %d bytes at most", MAX_JSON_BYTES);
         return NULL;
     }
-    size_t mark = body->size && strncmp(body->data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = text_mark_bytes(body->data, body->size);
     json_error_t problem;
     json_t *value = json_loadb(body->size ? body->data + mark : "", body->size - mark,
                                JSON_REJECT_DUPLICATES, &problem);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "runtime/base/file.h"
+#include "runtime/base/text.h"
 
 enum { MAX_TOKEN_FILE_BYTES = 4096 };
 
@@ -20,7 +21,7 @@ static struct bearer_token hash(const char *text, size_t length) {
 
 static bool parse(struct bearer_token *token, const struct buffer *file, const char *path,
                   struct kiln_error *err) {
-    const char *start = file->data + (strncmp(file->data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
+    const char *start = file->data + text_mark_bytes(file->data, file->size);
     start += strspn(start, SPACE);
     const char *end = start;
     while (*end > ' ' && *end <= '~')
