@@ -5,44 +5,28 @@
 #include "daemon/cli/job_client.h"
 #include "daemon/json/bytes.h"
 
-void job_print_heading(void) {
-    printf("%-6s %-9s %8s %8s %8s %9s  %s\n", "ID", "STATE", "TOTAL", "DONE", "FAILED", "LEFT",
-           "PIPELINE -> OUTPUT");
-}
-
-void job_print_row(const json_t *job) {
-    const char *state = job_text(job, "state");
-    printf("%-6s %-9s %8lld %8lld %8lld %9s  ", job_text(job, "id"), state, job_count(job, "total"),
-           job_count(job, "done"), job_count(job, "failed"),
-           strcmp(state, "running") == 0 ? job_time_left(job).text : "-");
-    print_escaped(stdout, job_text(job, "pipeline"));
-    fputs(" -> ", stdout);
-    print_escaped(stdout, job_text(job, "output"));
-    putchar('\n');
-}
-
 static void print_note(const json_t *job, const char *field) {
-    if (!*job_text(job, field))
+    if (!*reply_text(job, field))
         return;
     printf("%s: ", field);
-    print_escaped(stdout, job_text(job, field));
+    print_escaped(stdout, reply_text(job, field));
     putchar('\n');
 }
 
 static json_t *call_on_job(const struct options *options, const char *command,
                            struct kiln_error *err) {
-    return job_call(options, command,
-                    json_pack("{so}", "id", json_path(options->arguments.items[0])), err);
+    return control_call(options, command,
+                        json_pack("{so}", "id", json_path(options->arguments.items[0])), err);
 }
 
 static bool list_all(const struct options *options, struct kiln_error *err) {
     if (options->wait)
         return fail(err, KILN_E_USAGE, "--wait needs a job's id");
-    json_t *jobs = job_call(options, "jobs", json_object(), err);
+    json_t *jobs = control_call(options, "jobs", json_object(), err);
     if (!jobs)
         return false;
     if (options->json)
-        job_print_json(jobs);
+        reply_print_json(jobs);
     else
         job_print_heading();
     for (size_t i = 0; !options->json && i < json_array_size(jobs); i++)
@@ -58,7 +42,7 @@ static bool show(const struct options *options, struct kiln_error *err) {
     if (!job || options->wait)
         return job && job_finish_command(options, job, err);
     if (options->json) {
-        job_print_json(job);
+        reply_print_json(job);
     } else {
         job_print_heading();
         job_print_row(job);
@@ -66,22 +50,22 @@ static bool show(const struct options *options, struct kiln_error *err) {
         print_note(job, "error");
     }
     bool ok =
-        options->json || job_print_failures(options, job_text(job, "id"), LLONG_MAX, stdout, err);
+        options->json || job_print_failures(options, reply_text(job, "id"), LLONG_MAX, stdout, err);
     json_decref(job);
     return ok;
 }
 
 static bool cancel(const struct options *options, struct kiln_error *err) {
     json_t *job = call_on_job(options, "cancel", err);
-    if (job && strcmp(job_text(job, "state"), "cancelled") != 0)
-        fprintf(stderr, "kiln: warning: job %s had already ended\n", job_text(job, "id"));
+    if (job && strcmp(reply_text(job, "state"), "cancelled") != 0)
+        fprintf(stderr, "kiln: warning: job %s had already ended\n", reply_text(job, "id"));
     return job && job_finish_command(options, job, err);
 }
 
 static bool retry(const struct options *options, struct kiln_error *err) {
     json_t *job = call_on_job(options, "retry", err);
-    if (job && strcmp(job_text(job, "state"), "done") == 0)
-        fprintf(stderr, "kiln: warning: job %s has nothing left to do\n", job_text(job, "id"));
+    if (job && strcmp(reply_text(job, "state"), "done") == 0)
+        fprintf(stderr, "kiln: warning: job %s has nothing left to do\n", reply_text(job, "id"));
     return job && job_finish_command(options, job, err);
 }
 

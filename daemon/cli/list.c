@@ -2,29 +2,23 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "daemon/cli/cli.h"
-#include "daemon/cli/job_client.h"
-
-static const char *text_field(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
+#include "daemon/cli/control.h"
 
 static void print_served(const json_t *pipeline) {
     const json_t *params = json_object_get(pipeline, "params");
-    printf("  %s(", text_field(pipeline, "name"));
+    printf("  %s(", reply_text(pipeline, "name"));
     for (size_t i = 0; i < json_array_size(params); i++) {
         const json_t *param = json_array_get(params, i);
-        const char *value = text_field(param, "default");
-        printf("%s%s%s%s", i ? ", " : "", text_field(param, "name"), *value ? "=" : "", value);
+        const char *value = reply_text(param, "default");
+        printf("%s%s%s%s", i ? ", " : "", reply_text(param, "name"), *value ? "=" : "", value);
     }
     printf(")\n      %s\n", json_is_null(json_object_get(pipeline, "error"))
-                                ? text_field(pipeline, "summary")
+                                ? reply_text(pipeline, "summary")
                                 : "Its spec has an error, which `kiln status` shows.");
 }
 
 static bool list_served(const struct options *options, struct kiln_error *err) {
-    json_t *status = job_call(options, "status", json_object(), err);
+    json_t *status = control_call(options, "status", json_object(), err);
     if (!status)
         return false;
     const json_t *pipelines = json_object_get(status, "pipelines");

@@ -120,7 +120,7 @@ static bool attach(json_t *order, const struct options *options, json_t *wanted,
 /* The daemon reads the pipeline's files where it may, and asks for the others. */
 static json_t *send_order(json_t *order, const struct options *options, struct kiln_error *err) {
     for (;;) {
-        json_t *reply = job_call(options, "submit", json_incref(order), err);
+        json_t *reply = control_call(options, "submit", json_incref(order), err);
         json_t *wanted = json_object_get(reply, "needs_file");
         if (!wanted)
             return reply;
@@ -140,7 +140,7 @@ static bool submit(const struct options *options, struct kiln_error *err) {
     json_t *job = order ? send_order(order, options, err) : NULL;
     json_decref(order);
     if (job && !options->json) {
-        puts(job_text(job, "id"));
+        puts(reply_text(job, "id"));
         fflush(stdout);
     }
     return job && job_finish_command(options, job, err);
