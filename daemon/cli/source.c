@@ -140,7 +140,8 @@ static bool check_raw(struct source *source, struct kiln_error *err) {
     return !left || not_whole_frames(source, left, size, err);
 }
 
-bool source_next(struct source *source, struct kiln_error *err) {
+/* Moves a stream to its next frame, or sets `ended`. A picture stays as it is. */
+static bool source_next(struct source *source, struct kiln_error *err) {
     return !source->is_stream ||
            (source->parser ? next_framed(source, err) : next_raw(source, err));
 }
@@ -185,8 +186,9 @@ static bool read_first_frame(struct source *source, struct kiln_error *err) {
     return !source->ended || fail(err, KILN_E_FILE, "%s holds no frame", source->name);
 }
 
-bool source_open(struct source *source, const char *path, const struct options *options,
-                 struct kiln_error *err) {
+/* Reads the first frame; "-" is standard input. Whatever the result, source_close follows. */
+static bool source_open(struct source *source, const char *path, const struct options *options,
+                        struct kiln_error *err) {
     bool is_stdin = strcmp(path, "-") == 0;
     *source = (struct source){
         .options = options,
@@ -203,7 +205,7 @@ bool source_open(struct source *source, const char *path, const struct options *
     return source->ahead.failed ? fail_memory(err) : read_first_frame(source, err);
 }
 
-void source_close(struct source *source) {
+static void source_close(struct source *source) {
     if (source->fd >= 0)
         close(source->fd);
     stream_parser_free(source->parser);

@@ -20,14 +20,6 @@ struct source {
     struct stream_parser *parser;
 };
 
-/* Reads the first frame; "-" is standard input. Whatever the result, source_close follows. */
-bool source_open(struct source *source, const char *path, const struct options *options,
-                 struct kiln_error *err);
-
-/* Moves a stream to its next frame, or sets `ended`. A picture stays as it is. */
-bool source_next(struct source *source, struct kiln_error *err);
-void source_close(struct source *source);
-
 /* The files for all of a pipeline's inputs. */
 struct sources {
     struct source items[KILN_MAX_PORTS];

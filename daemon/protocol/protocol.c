@@ -18,7 +18,8 @@ struct wire_frame wire_frame_inline(const struct kiln_shape *shape, uint64_t *pa
     return frame;
 }
 
-uint64_t wire_plane_span(const struct wire_frame *frame, int plane) {
+/* The bytes from a plane's first to its last. The shape has been checked. */
+static uint64_t wire_plane_span(const struct wire_frame *frame, int plane) {
     struct plane_extent extent = shape_plane(&frame->shape, plane);
     return (uint64_t)(extent.rows - 1) * frame->planes[plane].stride + extent.row_bytes;
 }

@@ -87,9 +87,6 @@ _Static_assert(sizeof(struct wire_header) == 16 && sizeof(struct wire_frame) == 
 /* Lays a shape out with no padding at the next aligned offset of a payload, which grows. */
 struct wire_frame wire_frame_inline(const struct kiln_shape *shape, uint64_t *payload_size);
 
-/* The bytes from a plane's first to its last. The shape has been checked. */
-uint64_t wire_plane_span(const struct wire_frame *frame, int plane);
-
 /* Whether the plane's rows are long enough, aligned to their samples, and inside `size` bytes. */
 bool wire_plane_check(const struct wire_frame *frame, int plane, uint64_t size,
                       struct kiln_error *err);

@@ -25,7 +25,8 @@ struct roots {
     struct real_path folders[];
 };
 
-bool path_is_within(const char *path, const char *folder) {
+/* Whether `path` is `folder` or lies in it. Both are real paths. */
+static bool path_is_within(const char *path, const char *folder) {
     size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }

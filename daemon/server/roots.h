@@ -45,7 +45,4 @@ int roots_create_folder(const struct roots *roots, const char *path, struct kiln
 bool roots_read(const struct roots *roots, const char *path, size_t limit, struct buffer *out,
                 struct kiln_error *err);
 
-/* Whether `path` is `folder` or lies in it. Both are real paths. */
-bool path_is_within(const char *path, const char *folder);
-
 #endif

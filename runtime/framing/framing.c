@@ -11,10 +11,6 @@
 static const char *const names[] = { "y4m", "mjpeg", "raw" };
 static const char mjpeg_frame_name[] = "frame.jpg";
 
-const char *framing_name(enum framing framing) {
-    return names[framing];
-}
-
 bool framing_parse(const char *name, enum framing *framing, struct kiln_error *err) {
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcasecmp(name, names[i]) == 0) {

@@ -7,7 +7,7 @@
 
 enum framing { FRAMING_Y4M, FRAMING_MJPEG, FRAMING_RAW };
 
-const char *framing_name(enum framing framing); /* "y4m", "mjpeg" or "raw" */
+/* Takes "y4m", "mjpeg" or "raw". */
 bool framing_parse(const char *name, enum framing *framing, struct kiln_error *err);
 
 /* Reads a size such as "640x480" into the shape. */

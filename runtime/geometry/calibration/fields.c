@@ -14,8 +14,8 @@ bool camera_refuse(struct calibration *calibration, struct camera *camera, int l
     return camera->refusal || fail_memory(err);
 }
 
-bool camera_warn(struct calibration *calibration, struct camera *camera, const struct entry *at,
-                 const char *what, struct kiln_error *err) {
+static bool camera_warn(struct calibration *calibration, struct camera *camera,
+                        const struct entry *at, const char *what, struct kiln_error *err) {
     camera->warning =
         arena_printf(calibration->arena, "%s%s%s:%d: %s %s", camera->warning ? camera->warning : "",
                      camera->warning ? "; " : "", at->file, at->line, at->key, what);

@@ -21,8 +21,6 @@ struct camera *calibration_add(struct calibration *calibration, const char *file
 /* Marks a camera as having a model that Kiln lacks. */
 bool camera_refuse(struct calibration *calibration, struct camera *camera, int line,
                    const char *model, struct kiln_error *err);
-bool camera_warn(struct calibration *calibration, struct camera *camera, const struct entry *at,
-                 const char *what, struct kiln_error *err);
 
 bool is_image_side(double value);
 
