@@ -103,7 +103,6 @@ static bool decode(struct steps *steps, struct kiln_error *err) {
 }
 
 static bool place_outputs(struct steps *steps, struct kiln_error *err) {
-    enum { CACHE_LINE = 64 };
     const char *const *names = steps->conversion->names;
     const struct kiln_output *outputs = steps->info->outputs;
     size_t starts[KILN_MAX_PORTS + 1] = { 0 };
