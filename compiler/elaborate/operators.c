@@ -57,7 +57,7 @@ static const struct view *as_map(struct elab *el, struct value value, const stru
         offer_size(el, source, made->source_width, made->source_height);
         refuse_as(el, KILN_E_FRAME, value.place,
                   "'%s' is %dx%d, but %s is for frames of %dx%d; use frames of that size, or "
-                  "lens(file, scale=true) if they show the same view",
+                  "set scale=true if they show the same view, the same way up",
                   image->name, image->width, image->height, map->map_file, made->source_width,
                   made->source_height);
     }

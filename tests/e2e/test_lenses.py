@@ -256,6 +256,7 @@ FAULTS = {
     "projection has 8 values, not 12": files.ros_ini().rstrip().rsplit("\n", 1)[0],
     ":1: OPENCV takes a size and 8 parameters": files.colmap().rsplit(" ", 1)[0],
     "found no camera": "LUT_3D_SIZE 2\n0 0 0\n",
+    "save the arrays as JSON": "PK\3\4\0",
     "binary data": "\x89PNG\0",
 }
 

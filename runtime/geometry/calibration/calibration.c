@@ -54,6 +54,11 @@ static bool parse(struct calibration *calibration, const struct file_view *file,
     *root = (struct entry){ .file = file->name, .line = 1 };
     if (file->size > MAX_FILE_BYTES)
         return fail(err, KILN_E_LIMIT, "%s: too large for a calibration", file->name);
+    if (file->size >= 4 && memcmp(file->data, "PK\3\4", 4) == 0)
+        return fail(err, KILN_E_FILE,
+                    "%s: an .npz archive is not read; save the arrays as JSON: "
+                    "{\"camera_matrix\": mtx.tolist(), \"dist_coeffs\": dist.tolist()}",
+                    file->name);
     char *text = text_of_file(calibration->arena, file, err);
     if (!text)
         return false;
