@@ -123,3 +123,9 @@ def assert_close(got, exact, dtype, levels, what="", f32_tolerance=2e-6):
     assert got.shape[:2] == exact.shape[:2], what
     error = np.abs(got.reshape(exact.shape).astype(np.float64) - rounded(exact, dtype)).max()
     assert error <= (f32_tolerance if dtype == np.float32 else levels), f"{what}: off by {error}"
+
+
+def barrel(width, height):
+    centred = np.dstack(np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height)))
+    bent = centred * (1.2 - 0.15 * (centred**2).sum(axis=-1, keepdims=True))
+    return ((bent + 1) / 2 * [width - 1, height - 1]).astype(np.float32)

@@ -26,14 +26,8 @@ def saved_map(folder, places):
     return folder / "map.npy"
 
 
-def barrel(width, height):
-    centred = np.dstack(np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height)))
-    bent = centred * (1.2 - 0.15 * (centred**2).sum(axis=-1, keepdims=True))
-    return ((bent + 1) / 2 * [width - 1, height - 1]).astype(np.float32)
-
-
 def test_a_producer_before_a_remap_has_the_same_bits_wherever_it_is_computed(tmp_path):
-    frame, places = noise((70, 150, 3)), barrel(150, 70)
+    frame, places = noise((70, 150, 3)), exact.barrel(150, 70)
     path = saved_map(tmp_path, places)
     spec = example("producer-before-remap")
     results = run_spec(tmp_path, spec, frame, outputs=3, places=path)
@@ -56,7 +50,7 @@ def test_a_producer_before_a_remap_has_the_same_bits_wherever_it_is_computed(tmp
 
 @pytest.mark.parametrize("placement", ["compute_root", "compute_inline"])
 def test_maps_that_point_anywhere_are_safe(tmp_path, placement):
-    frame, places = noise((20, 70, 3)), barrel(70, 20)
+    frame, places = noise((20, 70, 3)), exact.barrel(70, 20)
     values = [np.nan, np.inf, -np.inf, 3e38, -3e38, 2.0**31, -(2.0**31), 65536, -70000]
     spoilt = noise(places.shape) < 60
     places[spoilt] = np.resize(values, spoilt.sum())

@@ -54,10 +54,11 @@ def query(address, expression):
 
 def test_prometheus_scrapes_the_daemon(daemon, tmp_path):
     start_and_run_frames(daemon)
-    job = {"job_name": "kiln", "scrape_interval": "1s"}
-    job["static_configs"] = [{"targets": [daemon.url.removeprefix("http://")]}]
-    config = {"rule_files": [str(RULES)], "scrape_configs": [job]}
-    (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+    config = (ROOT / "docs/operating.md").read_text().split("```yaml\n")[1].split("```")[0]
+    config = config.replace("/usr/share/kiln/alerts.yml", str(RULES))
+    assert "127.0.0.1:9180" in config
+    config = config.replace("127.0.0.1:9180", daemon.url.removeprefix("http://"))
+    (tmp_path / "prometheus.yml").write_text(config + "global: {scrape_interval: 1s}\n")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"127.0.0.1:{spare.getsockname()[1]}"
     command = [PROGRAMS / "prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
