@@ -4,7 +4,7 @@
 # make lint   checks formatting, lints and types
 # make install, uninstall, deb, wheel: see docs/installing.md
 # make bench  measures Kiln beside its peers
-# make fuzz, soak, test-races: see docs/robustness.md
+# make fuzz, soak, test-races, coverage: see docs/robustness.md
 
 SANITIZE ?=
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
