@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from batches import Site, assert_inverted, counts, files_in, picture, pictures
 from daemons import wait_until
+from nats_credentials import ACCOUNT, Key, credentials, server_configuration
 from support import ROOT
 
 
@@ -210,3 +211,22 @@ def test_credentials_and_tls_reach_the_library(start_server, join, tmp_path, mon
     inputs = {"a.png": picture(wrong.root / "in/a.png")}
     wrong.run()
     assert_inverted(wrong.root / "out", inputs)
+
+
+def test_daemons_share_a_job_with_creds_files(start_server, join, tmp_path):
+    account, unknown = Key(tmp_path, ACCOUNT), Key(tmp_path, ACCOUNT)
+    server = start_server("-c", server_configuration(tmp_path, account))
+    home, other = (
+        join(server, "--nats-credentials", credentials(tmp_path, account)) for _ in range(2)
+    )
+    stranger = join(server, "--nats-credentials", credentials(tmp_path, unknown), connects=False)
+    wait_until(lambda: "authorization violation" in stranger.daemon.log.lower())
+    assert not status(stranger)["nats_connected"]
+
+    inputs = pictures(home.root / "in", 20, tail=b"HOLD")
+    job_id = home.submit()
+    other.wait_until_held()
+    release(home, other)
+    assert counts(home.wait(job_id)) == ("done", 20, 20, 0)
+    assert_inverted(home.root / "out", inputs)
+    assert status(other)["files_done"] > 0
