@@ -123,8 +123,9 @@ struct kiln_binding {
     const struct kiln_format *preferred_formats;
     const void *profile; /* the first input's embedded ICC profile, or NULL */
     size_t profile_size;
-    size_t memory_limit;  /* the most that the plan may hold; 0 for no limit */
-    uint64_t reserved[4]; /* zero */
+    size_t memory_limit;            /* the most that the plan may hold; 0 for no limit */
+    const struct kiln_meter *meter; /* or NULL. It is not called once kiln_bind has returned. */
+    uint64_t reserved[3];           /* zero */
 };
 
 struct kiln_plan *kiln_bind(struct kiln_engine *engine, struct kiln_pipeline *pipeline,

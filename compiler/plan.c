@@ -18,6 +18,7 @@ static struct kiln_plan *elaborated(struct kiln_engine *engine, struct kiln_pipe
     plan->engine = engine;
     plan->pipeline = kiln_pipeline_retain(pipeline);
     plan->arena.limit = binding->memory_limit;
+    plan->arena.meter = binding->meter;
     if (elaborate(&plan->arena, &pipeline->spec, binding, &plan->elaboration, err))
         return plan;
     kiln_plan_release(plan);
@@ -44,6 +45,7 @@ static struct kiln_plan *bound(struct kiln_engine *engine, struct kiln_pipeline 
                            "%sa damaged entry in the code cache was compiled again\n",
                            made->warnings)
             : NULL;
+    plan->arena.meter = NULL;
     plan->info = (struct kiln_plan_info){
         .inputs = made->inputs,
         .outputs = made->outputs,

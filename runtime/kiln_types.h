@@ -24,6 +24,13 @@ enum kiln_code {
     KILN_E_SYSTEM, /* memory, disk, descriptors, the compiler's process */
 };
 
+/* For work that shares a memory budget. `charge` is told of bytes before they are allocated, and
+ * may refuse them; and of bytes that were freed, as a negative number. */
+struct kiln_meter {
+    bool (*charge)(void *context, ptrdiff_t bytes);
+    void *context;
+};
+
 struct kiln_error {
     enum kiln_code code;
     char text[1020];

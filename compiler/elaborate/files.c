@@ -284,8 +284,9 @@ static struct value apply_icc(struct elab *el, const struct call *call) {
 static bool read_picture(struct arena *arena, const struct file_view *file,
                          struct kiln_frame *frame, struct kiln_error *err) {
     struct picture picture = { 0 };
-    if (!picture_decode(file, &(struct decode_options){ .memory_limit = arena->limit }, &picture,
-                        err))
+    if (!picture_decode(
+            file, &(struct decode_options){ .memory_limit = arena->limit, .meter = arena->meter },
+            &picture, err))
         return false;
     *frame = picture.frame;
     frame->planes[0].data = arena_copy(arena, frame->planes[0].data, shape_bytes(&frame->shape));

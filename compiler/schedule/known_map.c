@@ -22,6 +22,19 @@ static bool is_known(struct graph *graph, struct image *image, struct image **ne
     return true;
 }
 
+static bool interpret(const struct graph *graph, const struct kiln_frame *output) {
+    struct kiln_error ignored;
+    struct interpreter *interpreter = interpreter_new(graph, 1, &ignored);
+    if (!interpreter)
+        return false;
+    interpreter_start(interpreter, NULL, output);
+    for (int tiles; (tiles = interpreter_next_phase(interpreter));)
+        for (int tile = 0; tile < tiles; tile++)
+            interpreter_run_tile(interpreter, tile, 0);
+    interpreter_free(interpreter);
+    return true;
+}
+
 const float *known_map(struct graph *graph, struct image *map) {
     if (map->kind == IMAGE_CONSTANT)
         return map->pixels;
@@ -37,14 +50,11 @@ const float *known_map(struct graph *graph, struct image *map) {
     size_t row = (size_t)map->width * 2;
     float *positions = ARENA_NEW(graph->arena, float, row * map->height);
     struct kiln_frame frame = { .planes = { { positions, (ptrdiff_t)(row * sizeof(float)) } } };
-    struct kiln_error ignored; /* without the memory, the map is computed with each frame */
-    struct interpreter *interpreter = interpreter_new(&alone, 1, &ignored);
-    if (!interpreter)
+    /* Without the memory, the map is computed with each frame. */
+    ptrdiff_t working_bytes = (ptrdiff_t)interpreter_bytes(&alone, 1);
+    if (!meter_charge(graph->arena->meter, working_bytes))
         return NULL;
-    interpreter_start(interpreter, NULL, &frame);
-    for (int tiles; (tiles = interpreter_next_phase(interpreter));)
-        for (int tile = 0; tile < tiles; tile++)
-            interpreter_run_tile(interpreter, tile, 0);
-    interpreter_free(interpreter);
-    return positions;
+    bool ok = interpret(&alone, &frame);
+    meter_charge(graph->arena->meter, -working_bytes);
+    return ok ? positions : NULL;
 }

@@ -84,6 +84,39 @@ struct budget_status budget_status(struct budget *budget) {
     return status;
 }
 
+static void count_on_tab(struct tab *tab, ptrdiff_t bytes) {
+    tab->held += (size_t)bytes;
+    pthread_mutex_lock(&tab->budget->lock);
+    tab->budget->status.on_tabs += (size_t)bytes;
+    pthread_mutex_unlock(&tab->budget->lock);
+}
+
+static bool charge(void *context, ptrdiff_t bytes) {
+    struct tab *tab = context;
+    if (bytes < 0)
+        budget_release(tab->budget, (size_t)-bytes);
+    else if ((size_t)bytes > tab->limit - tab->held ||
+             !budget_reserve(tab->budget, (size_t)bytes, "the plan", &tab->refusal))
+        return false;
+    count_on_tab(tab, bytes);
+    return true;
+}
+
+void tab_open(struct tab *tab, struct budget *budget, size_t limit) {
+    *tab = (struct tab){ .meter = { charge, tab }, .budget = budget, .limit = limit };
+}
+
+bool tab_close(struct tab *tab, size_t kept, struct kiln_error *err) {
+    tab->limit = SIZE_MAX;
+    bool ok = charge(tab, (ptrdiff_t)kept - (ptrdiff_t)tab->held);
+    if (!ok) {
+        *err = tab->refusal;
+        charge(tab, -(ptrdiff_t)tab->held);
+    }
+    count_on_tab(tab, -(ptrdiff_t)tab->held);
+    return ok;
+}
+
 bool account_reserve(struct account *account, size_t bytes, const char *what,
                      struct kiln_error *err) {
     if (bytes > account->limit)

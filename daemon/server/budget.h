@@ -20,11 +20,26 @@ void budget_wait(struct budget *budget, int timeout_ms);
 
 struct budget_status {
     size_t limit, used, peak;
+    size_t on_tabs; /* the part of `used` that tabs hold */
 };
 
 struct budget_status budget_status(struct budget *budget);
 
 double mebibytes(size_t bytes);
+
+/* Reserves for work whose size is known only as it goes, such as a bind. It belongs to one thread.
+ */
+struct tab {
+    struct kiln_meter meter;
+    struct budget *budget;
+    size_t limit, held;
+    struct kiln_error refusal; /* KILN_OK, or why the budget refused a charge within the limit */
+};
+
+void tab_open(struct tab *tab, struct budget *budget, size_t limit);
+
+/* Leaves `kept` bytes reserved as by budget_reserve, or none if that fails. */
+bool tab_close(struct tab *tab, size_t kept, struct kiln_error *err);
 
 /* One client's share of the budget. It belongs to one thread. */
 struct account {

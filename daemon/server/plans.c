@@ -62,21 +62,28 @@ static void entry_free(struct plans *plans, struct entry *entry) {
     free(entry);
 }
 
-/* A plan's size is known only once it is bound, so the bind is held to what could be reserved. */
+/* A plan's size is known only once it is bound, so the bind reserves as it grows. Its limit leaves
+ * out what other binds hold: running into those is a reason to try again, not to give up. */
 static struct kiln_plan *bind_in_budget(struct plans *plans, struct loaded *loaded,
                                         struct kiln_binding binding, struct kiln_error *err) {
     struct budget_status budget = budget_status(plans->server->budget);
-    size_t held = budget.used - MIN(plans_status(plans).idle_bytes, budget.used);
+    size_t held = budget.used - MIN(plans_status(plans).idle_bytes + budget.on_tabs, budget.used);
+    struct tab tab;
     binding.memory_limit = MAX(budget.limit - held, 1);
+    tab_open(&tab, plans->server->budget, binding.memory_limit);
+    binding.meter = &tab.meter;
     struct kiln_plan *plan = kiln_bind(plans->server->engine, loaded->pipeline, &binding, err);
-    if (!plan && err->code == KILN_E_LIMIT && held > budget.limit / 4) {
+    if (tab.refusal.code != KILN_OK) {
+        kiln_plan_release(plan); /* one that made do with less is slower, and would be kept */
+        plan = NULL;
+        *err = tab.refusal;
+    } else if (!plan && err->code == KILN_E_LIMIT && held > budget.limit / 4) {
         error_prefix(err,
                      "the daemon is busy: %.1f MiB of its memory budget of %.1f MiB are in use",
                      mebibytes(held), mebibytes(budget.limit));
         err->code = KILN_E_BUSY;
     }
-    if (!plan ||
-        budget_reserve(plans->server->budget, kiln_plan_info(plan)->bytes, "the plan", err))
+    if (tab_close(&tab, plan ? kiln_plan_info(plan)->bytes : 0, err))
         return plan;
     kiln_plan_release(plan);
     return NULL;

@@ -151,8 +151,11 @@ bool registry_check_binding(struct registry *registry, const struct loaded *load
     if (info->uses_embedded_profile)
         return true;
     struct budget_status budget = budget_status(registry->server->budget);
+    struct tab tab;
+    tab_open(&tab, registry->server->budget, MAX(budget.limit - budget.used, 1));
     struct kiln_binding binding = { .inputs = inputs,
-                                    .memory_limit = MAX(budget.limit - budget.used, 1) };
+                                    .memory_limit = tab.limit,
+                                    .meter = &tab.meter };
     struct kiln_engine *engine = registry->server->engine;
     bool ok;
     if (registry->server->settings->interpret) {
@@ -164,6 +167,7 @@ bool registry_check_binding(struct registry *registry, const struct loaded *load
         ok = listing != NULL;
         free(listing);
     }
+    tab_close(&tab, 0, err);
     return ok || (err->code != KILN_E_SPEC && err->code != KILN_E_FILE);
 }
 

@@ -55,12 +55,15 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) {
 
     bool own_block = bytes > BLOCK_BYTES / 4;
     size_t capacity = own_block ? bytes + CACHE_LINE : BLOCK_BYTES;
-    if (arena->limit && arena->used + capacity > arena->limit)
+    if ((arena->limit && arena->used + capacity > arena->limit) ||
+        !meter_charge(arena->meter, (ptrdiff_t)capacity))
         return exhausted(arena);
     size_t total = sizeof(struct arena_block) + capacity;
     struct arena_block *block = capacity >= MAPPED_BYTES ? pages_alloc(total) : calloc(1, total);
-    if (!block)
+    if (!block) {
+        meter_charge(arena->meter, -(ptrdiff_t)capacity);
         return exhausted(arena);
+    }
     block->size = capacity;
     ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
     arena->used += capacity;
@@ -113,5 +116,6 @@ void arena_release(struct arena *arena) {
             free(arena->blocks);
         arena->blocks = next;
     }
+    meter_charge(arena->meter, -(ptrdiff_t)arena->used);
     arena->used = 0;
 }

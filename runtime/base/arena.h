@@ -10,11 +10,21 @@
 struct arena {
     struct arena_block *blocks;
     size_t used;
-    size_t limit; /* 0 for none */
+    size_t limit;                   /* 0 for none */
+    const struct kiln_meter *meter; /* or NULL */
     /* When set, a failed allocation jumps here instead of returning NULL. Only code that owns
      * nothing outside the arena, as the compiler's passes do, may run under it. */
     jmp_buf *escape;
 };
+
+static inline bool meter_charge(const struct kiln_meter *meter, ptrdiff_t bytes) {
+    return !meter || meter->charge(meter->context, bytes);
+}
+
+/* An empty arena for temporaries, under the same limit and meter. */
+static inline struct arena arena_like(const struct arena *other) {
+    return (struct arena){ .limit = other->limit, .meter = other->meter };
+}
 
 /* Zeroed. Allocations of 64 bytes or more start on a cache line. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size);

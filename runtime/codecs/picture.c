@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "runtime/base/arena.h"
 #include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/codecs/codec.h"
@@ -83,6 +84,10 @@ bool decoding_admit(struct decoding *decoding, const struct kiln_shape *shape,
                     "decoding %dx%d %s takes %.1f MB of memory, and the limit is %.1f MB",
                     shape->width, shape->height, format_name(shape->format).text,
                     (double)bytes / 1e6, (double)limit / 1e6);
+    if (!meter_charge(decoding->options.meter, (ptrdiff_t)bytes))
+        return fail_memory(decoding->err);
+    picture->meter = decoding->options.meter;
+    picture->charged = (ptrdiff_t)bytes;
     decoding->header = (struct picture_header){ *shape, bytes };
     if (turn >= 5)
         decoding->header.shape = (struct kiln_shape){ shape->format, shape->height, shape->width };
@@ -159,6 +164,7 @@ void picture_free(struct picture *picture) {
         frame_free(&picture->frame);
     buffer_free(&picture->profile);
     buffer_free(&picture->exif);
+    meter_charge(picture->meter, -picture->charged);
     *picture = (struct picture){ 0 };
 }
 

@@ -7,12 +7,14 @@
 
 /* A decoded file, which owns its memory. A zeroed picture is empty. */
 struct picture {
-    struct kiln_frame frame; /* packed and interleaved, with the samples as stored */
-    struct buffer profile;   /* an ICC profile for the frame's colour model, or empty */
-    struct buffer exif;      /* a TIFF structure, with no "Exif" prefix, or empty */
-    double dpi_x, dpi_y;     /* 0 when unknown */
-    const char *warning;     /* what the file held and was ignored, or NULL; never freed */
-    bool borrows_pixels;     /* they are the decode's `pixels`, which it does not own */
+    struct kiln_frame frame;        /* packed and interleaved, with the samples as stored */
+    struct buffer profile;          /* an ICC profile for the frame's colour model, or empty */
+    struct buffer exif;             /* a TIFF structure, with no "Exif" prefix, or empty */
+    double dpi_x, dpi_y;            /* 0 when unknown */
+    const char *warning;            /* what the file held and was ignored, or NULL; never freed */
+    const struct kiln_meter *meter; /* the decode's, which is repaid when this is freed */
+    ptrdiff_t charged;
+    bool borrows_pixels; /* they are the decode's `pixels`, which it does not own */
 };
 
 enum cmyk_polarity {
@@ -26,7 +28,8 @@ struct decode_options {
     bool upright;        /* apply the EXIF orientation, and reset it */
     enum cmyk_polarity jpeg_cmyk;
     bool unscaled; /* leave the numbers of a PNM as they are, whatever its largest value */
-    void *pixels;  /* room for the shape that picture_probe gives, or NULL to allocate it */
+    const struct kiln_meter *meter; /* or NULL */
+    void *pixels; /* room for the shape that picture_probe gives, or NULL to allocate it */
 };
 
 struct picture_header {

@@ -71,8 +71,9 @@ static bool take_nodes(struct arena *arena, const struct kiln_frame *frame, stru
 bool hald_read(struct arena *arena, const struct file_view *file, struct lut *lut,
                struct kiln_error *err) {
     struct picture picture;
-    if (!picture_decode(file, &(struct decode_options){ .memory_limit = arena->limit }, &picture,
-                        err))
+    if (!picture_decode(
+            file, &(struct decode_options){ .memory_limit = arena->limit, .meter = arena->meter },
+            &picture, err))
         return false;
     bool ok = take_nodes(arena, &picture.frame, lut, err) || fail_in(err, "%s", file->name);
     picture_free(&picture);

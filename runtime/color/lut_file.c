@@ -97,7 +97,7 @@ bool lut_read(struct arena *arena, const struct file_view *file, struct lut *lut
         return fail(err, KILN_E_FILE,
                     "%s is an ICC profile and no device link; give it to icc(source, destination)",
                     file->name);
-    struct arena scratch = { .limit = arena->limit };
+    struct arena scratch = arena_like(arena);
     jmp_buf *escape = arena->escape;
     arena->escape = NULL;
     bool ok = read_by_content(arena, &scratch, file, lut, err) &&

@@ -345,7 +345,7 @@ static bool fill_map(struct lens *lens, struct arena *arena, struct map *map,
 
 bool lens_map(struct arena *arena, const struct file_view *files, int file_count,
               const struct lens_options *options, struct map *map, struct kiln_error *err) {
-    struct arena scratch = { .limit = arena->limit };
+    struct arena scratch = arena_like(arena);
     struct calibration calibration = { .arena = &scratch };
     struct lens lens = { .options = options };
     jmp_buf *escape = arena->escape;

@@ -25,7 +25,7 @@ static bool read_npy_map(struct arena *arena, const struct file_view *file, stru
         return fail_in(err, "%s", file->name);
     if (array.sample == KILN_F32)
         return npy_read(file, &array, map->positions, err);
-    struct arena scratch = { .limit = arena->limit };
+    struct arena scratch = arena_like(arena);
     void *samples = arena_alloc(&scratch, array.count, sample_bytes(array.sample));
     bool ok = samples ? npy_read(file, &array, samples, err) : fail_memory(err);
     for (size_t i = 0; ok && i < array.count; i++)
@@ -38,7 +38,9 @@ static bool read_npy_map(struct arena *arena, const struct file_view *file, stru
 static bool read_axis(struct arena *arena, const struct file_view *files, int axis, struct map *map,
                       struct kiln_error *err) {
     struct picture picture;
-    struct decode_options options = { .memory_limit = arena->limit, .unscaled = true };
+    struct decode_options options = { .memory_limit = arena->limit,
+                                      .meter = arena->meter,
+                                      .unscaled = true };
     if (!picture_decode(&files[axis], &options, &picture, err))
         return false;
     const struct kiln_shape *shape = &picture.frame.shape;
@@ -62,7 +64,7 @@ static bool read_axis(struct arena *arena, const struct file_view *files, int ax
 static bool read_st_picture(struct arena *arena, const struct file_view *file, struct map *map,
                             struct kiln_error *err) {
     struct picture picture;
-    struct decode_options options = { .memory_limit = arena->limit };
+    struct decode_options options = { .memory_limit = arena->limit, .meter = arena->meter };
     if (!picture_decode(file, &options, &picture, err))
         return false;
     const struct kiln_shape *shape = &picture.frame.shape;

@@ -7,6 +7,7 @@ import socket
 import stat
 import subprocess
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -182,6 +183,29 @@ def test_memory_stays_inside_the_budget_and_idle_plans_make_way(start_daemon):
             wait_until(lambda: third.run(*frame).pixels == b"\1" * (5 << 20))
     memory = daemon.status()["memory"]
     assert 20 << 20 < memory["peak"] <= memory["limit"] == 24 << 20
+
+
+def test_binds_at_the_same_time_stay_inside_the_budget(start_daemon):
+    """Each bind takes over 60 MiB for its map, and eight are asked for at once."""
+    spec = "param shift = 0\ninput f\nsize = 2000 + shift\n"
+    spec += "m(x, y) size(size, size) = [x / 1000, y / 1000]\n"
+    spec += "output o = crop(remap(f, m), 0, 0, 1, 1)\n"
+    daemon = start_daemon("--memory", "96M", specs={"large": spec})
+    frame = plane(4, 4), b"\7" * 16
+    before = daemon.usage()[2]
+    with contextlib.ExitStack() as stack:
+        shifts = [field(wire.PARAM, "shift") + field(wire.VALUE, str(n)) for n in range(8)]
+        clients = [stack.enter_context(Client(daemon, "large", shift)) for shift in shifts]
+        for client in clients:
+            client.send(request(*frame))
+        assert {client.result().code for client in clients} - {0} == {wire.E_BUSY}
+        for client in clients[1:]:
+            client.peer.close()
+        wait_until(lambda: clients[0].run(*frame).pixels == b"\7")
+    proc = Path(f"/proc/{daemon.process.pid}")
+    peak = int(re.search(r"VmHWM:\s*(\d+)", (proc / "status").read_text())[1]) << 10
+    sanitized = "san.so" in (proc / "maps").read_text()
+    assert sanitized or peak - before < 112 << 20  # sizes are rounded up to huge pages
 
 
 def test_streams_share_a_plan(start_daemon):
