@@ -1,5 +1,5 @@
-# make test-operations tests packaging, the units, the alert rules and the status page. It is apart
-# from `make test` because it needs Chromium, Prometheus and systemd's tools.
+# make test-operations tests packaging, the units, the alert rules, the status page and GStreamer.
+# It is apart from `make test` because it needs Chromium, Prometheus and systemd's tools.
 PROMETHEUS := build/prometheus
 
 # Unpacked, since installing it would start a service. Newer releases have promtool apart.
