@@ -428,13 +428,15 @@ static value patch_sample(const struct remap *r, value patch, int channel) {
 /* In vectors, of which the last one starts at pixel `last`. */
 static void fill_run(const struct remap *r, const value *samples, value start, value last) {
     const struct emit *e = r->e;
-    value pixel = LLVMGetPoison(int_type(e, 8, 4));
+    value pixel = constant(int_type(e, 32, 0), 0);
     int picks[4 * FILL_PIXELS];
     for (int c = 0; c < r->channels; c++)
-        pixel = LLVMBuildInsertElement(e->builder, pixel, samples[c], index_constant(e, c), "");
+        pixel = binary(e, LLVMOr, pixel,
+                       binary_by(e, LLVMShl, resize(e, samples[c], 32, false), 8 * (int64_t)c));
     for (int i = 0; i < r->channels * FILL_PIXELS; i++)
         picks[i] = i % r->channels;
-    value pixels = shuffle(e, pixel, NULL, picks, r->channels * FILL_PIXELS);
+    value pixels =
+        shuffle(e, recast(e, splat(e, pixel, 4), 8), NULL, picks, r->channels * FILL_PIXELS);
     value x = loop_begin(e, start);
     store(e, pixels, advance(e, r->out, x, r->channels));
     loop_end(e, x, FILL_PIXELS, last);

@@ -49,7 +49,10 @@ struct outcome child_finish(struct child child) {
 }
 
 static struct trial without_part(const struct trial *trial, uint64_t part) {
-    struct trial smaller = { .arena = trial->arena, .seed = trial->seed, .cpu = trial->cpu };
+    struct trial smaller = { .arena = trial->arena,
+                             .seed = trial->seed,
+                             .only_operators = trial->only_operators,
+                             .cpu = trial->cpu };
     struct parts *pruned = &smaller.pruned;
     for (int i = 0; i < trial->pruned.count; i++)
         ARENA_PUSH(trial->arena, pruned->seeds, pruned->count, trial->pruned.seeds[i]);

@@ -60,6 +60,8 @@ struct warp {
 static struct warp random_warp(const struct trial *trial, struct random *random, int width,
                                int height) {
     static const float jitters[] = { 0, 0, 0, 0, 0.5F, 3, 300 };
+    static const float zooms[] = { 1, 1, 1, 1, 0.3F, 1.4F, -0.7F },
+                       slopes[] = { 0.02F, 0.08F, 0.4F };
     static const int awkward_percents[] = { 0, 0, 0, 1, 30 };
     struct trial_size source = trial->sizes[MAX(trial->size_count - 1, 0)];
     struct warp warp = { 0 };
@@ -67,9 +69,12 @@ static struct warp random_warp(const struct trial *trial, struct random *random,
     float scales[2] = { covers ? (float)source.width / (float)width : 1,
                         covers ? (float)source.height / (float)height : 1 };
     for (int axis = 0; axis < 2; axis++) {
-        warp.matrix[axis][axis ^ turns] = scales[axis] * random_float(random, 0.8F, 1.2F);
-        warp.matrix[axis][axis ^ !turns] = random_float(random, -0.08F, 0.08F);
-        warp.matrix[axis][2] = random_float(random, -3, 3);
+        float scale = scales[axis] * RANDOM_ITEM(random, zooms);
+        warp.matrix[axis][axis ^ turns] = scale * random_float(random, 0.8F, 1.2F);
+        float slope = RANDOM_ITEM(random, slopes);
+        warp.matrix[axis][axis ^ !turns] = random_float(random, -slope, slope);
+        warp.matrix[axis][2] = random_float(random, -3, 3) +
+                               (scale < 0 ? (float)(axis ? source.height : source.width) : 0);
     }
     warp.bend = random_float(random, -3e-4F, 3e-4F);
     warp.jitter = RANDOM_ITEM(random, jitters);

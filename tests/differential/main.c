@@ -15,6 +15,7 @@ static const char usage[] =
     "  --count N     pipelines to compare; refused ones do not count (100)\n"
     "  --jobs N      pipelines at a time (1)\n"
     "  --cpu NAME    one target, in place of all that this CPU can run\n"
+    "  --operators   make every stage a remap or a lookup\n"
     "  --faults N    stop after this many (1)\n"
     "  --shrink N    seconds to spend on making each fault smaller (30)\n"
     "  --save DIR    write a fault's spec and files there\n"
@@ -28,7 +29,7 @@ struct campaign {
     int count, jobs, fault_limit, shrink_seconds;
     const char *cpus[MAX_CPUS], *save;
     int cpu_count;
-    bool hashes, verbose;
+    bool only_operators, hashes, verbose;
     int verdicts[VERDICT_FAULT + 1];
 };
 
@@ -50,11 +51,17 @@ static int number(const char *text, int lo, int hi) {
 
 static void parse_options(struct campaign *campaign, int argc, char **argv) {
     static const struct option options[] = {
-        { "seed", required_argument, NULL, 's' },   { "count", required_argument, NULL, 'n' },
-        { "jobs", required_argument, NULL, 'j' },   { "cpu", required_argument, NULL, 'c' },
-        { "faults", required_argument, NULL, 'f' }, { "shrink", required_argument, NULL, 'k' },
-        { "save", required_argument, NULL, 'o' },   { "hashes", no_argument, NULL, 'H' },
-        { "verbose", no_argument, NULL, 'v' },      { 0 },
+        { "seed", required_argument, NULL, 's' },
+        { "count", required_argument, NULL, 'n' },
+        { "jobs", required_argument, NULL, 'j' },
+        { "cpu", required_argument, NULL, 'c' },
+        { "faults", required_argument, NULL, 'f' },
+        { "shrink", required_argument, NULL, 'k' },
+        { "save", required_argument, NULL, 'o' },
+        { "hashes", no_argument, NULL, 'H' },
+        { "verbose", no_argument, NULL, 'v' },
+        { "operators", no_argument, NULL, 'p' },
+        { 0 },
     };
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 's')
@@ -71,6 +78,8 @@ static void parse_options(struct campaign *campaign, int argc, char **argv) {
             campaign->shrink_seconds = number(optarg, 0, INT32_MAX);
         else if (option == 'o')
             campaign->save = optarg;
+        else if (option == 'p')
+            campaign->only_operators = true;
         else if (option == 'H')
             campaign->hashes = true;
         else if (option == 'v')
@@ -96,8 +105,8 @@ static void find_cpus(struct campaign *campaign) {
 }
 
 static void print_trial(const struct trial *trial) {
-    printf("# --seed %" PRIu64 " --count 1 --cpu %s\n# %d threads; inputs", trial->seed, trial->cpu,
-           trial->threads);
+    printf("# --seed %" PRIu64 " --count 1 --cpu %s%s\n# %d threads; inputs", trial->seed,
+           trial->cpu, trial->only_operators ? " --operators" : "", trial->threads);
     for (int i = 0; i < trial->input_count; i++)
         printf(" %s", format_name(trial->formats[i]).text);
     printf("; sizes");
@@ -122,7 +131,9 @@ static void save_trial(const struct trial *trial, const char *parent) {
 
 static void start_trial(struct campaign *campaign, struct slot *slot) {
     slot->arena = (struct arena){ .escape = &out_of_memory };
-    slot->trial = (struct trial){ .arena = &slot->arena, .seed = campaign->next_seed++ };
+    slot->trial = (struct trial){ .arena = &slot->arena,
+                                  .seed = campaign->next_seed++,
+                                  .only_operators = campaign->only_operators };
     trial_generate(&slot->trial);
     slot->trial.cpu = campaign->cpus[slot->trial.cpu_choice % (uint32_t)campaign->cpu_count];
     slot->child = child_start(&slot->trial);

@@ -335,5 +335,7 @@ const struct known_image *add_stage(struct generator *generator, struct random *
     int last = generator->image_count - 1;
     int base = random_chance(random, 65) ? last : random_int(random, 0, last);
     struct scope scope = scope_over(generator, &generator->images[base]);
+    if (generator->trial->only_operators)
+        return (random_chance(random, 70) ? remap_stage : lookup_stage)(&scope, random);
     return RANDOM_ITEM(random, kinds)(&scope, random);
 }

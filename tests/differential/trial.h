@@ -26,6 +26,7 @@ struct trial_size {
 struct trial {
     struct arena *arena; /* holds all of this, and has an escape */
     uint64_t seed;
+    bool only_operators; /* its stages are remaps and lookups */
     struct parts pruned, parts;
 
     const char *spec;
