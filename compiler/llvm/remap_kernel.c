@@ -267,6 +267,8 @@ static void far_offsets(const struct remap *r, value index, value offsets) {
     value x = load(e, type, advance_by(e, far, offsetof(struct remap_far, x)));
     value y = load(e, type, advance_by(e, far, offsetof(struct remap_far, y)));
     store(e, source_offset(r, resize(e, x, 32, false), resize(e, y, 32, false)), offsets);
+    prefetch(e, advance(e, far, index_constant(e, BLOCKS_AHEAD), sizeof(struct remap_far)),
+             sizeof(struct remap_far));
 }
 
 /* Of the pixels that two vectors hold, the one in `place` of vector `upper`. Packing the two
@@ -300,6 +302,26 @@ static value load_pairs(const struct remap *r, value line, value offsets, int up
     return recast(e, simd_arrange_by(e, simd_load_parts(e, pointers, count), picks), 16);
 }
 
+/* Both rows of a pixel together: LLVM would keep 16 offsets from one row to the next, and spill. */
+static void load_gray_pairs(const struct remap *r, const value lines[2], value offsets, int upper,
+                            value picks, value rows[2]) {
+    const struct emit *e = r->e;
+    value halves[2][2];
+    for (int i = 0; i < SIMD_HALF; i++) {
+        value offset = spilled_offset(e, offsets, pixel_in(i, upper, SIMD_HALF / 2));
+        for (int row = 0; row < 2; row++) {
+            value pair = load(e, int_type(e, 16, 0), advance(e, lines[row], offset, 1));
+            LLVMSetVolatile(pair, true);
+            value *half = &halves[row][i / 8];
+            *half = LLVMBuildInsertElement(e->builder,
+                                           i % 8 ? *half : LLVMGetPoison(int_type(e, 16, 8)), pair,
+                                           index_constant(e, i % 8), "");
+        }
+    }
+    for (int row = 0; row < 2; row++)
+        rows[row] = recast(e, simd_arrange_by(e, join(e, halves[row], 2), picks), 16);
+}
+
 /* Each pixel's fraction, in byte `byte` of each of its channels' lanes. */
 static value spread_fractions(const struct remap *r, value at, int upper, int byte) {
     const struct emit *e = r->e;
@@ -325,13 +347,18 @@ static void loaded_block(const struct remap *r, value index, value offsets) {
         value results[2], block = advance_by(e, block_at(r, index), first),
                           at = advance_by(e, offsets, first * 4);
         for (int upper = 0; upper < 2; upper++) {
-            value top = load_pairs(r, line, at, upper, picks);
-            value bottom = load_pairs(r, below, at, upper, picks);
+            value rows[2];
+            if (r->channels == 1) {
+                load_gray_pairs(r, (value[]){ line, below }, at, upper, picks, rows);
+            } else {
+                rows[0] = load_pairs(r, line, at, upper, picks);
+                rows[1] = load_pairs(r, below, at, upper, picks);
+            }
             value fx = spread_fractions(r, advance_by(e, block, offsetof(struct remap_block, fx)),
                                         upper, 0);
             value fy = spread_fractions(r, advance_by(e, block, offsetof(struct remap_block, fy)),
                                         upper, 1);
-            results[upper] = blend(e, top, bottom, fx, fy);
+            results[upper] = blend(e, rows[0], rows[1], fx, fy);
         }
         value pixels = simd_pack(e, results[0], results[1]),
               to = advance_by(e, out, first * r->channels);
