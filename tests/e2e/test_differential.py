@@ -34,12 +34,19 @@ def test_random_pipelines_give_the_interpreters_bits():
     assert len(set(results.values())) > 0.9 * count
 
 
+def test_random_remaps_and_lookups_give_the_interpreters_bits():
+    count = 10 if SANITIZED else 30
+    assert len(set(hashes([TESTER, "--operators"], 1, count).values())) > 0.9 * count
+
+
 @pytest.mark.skipif(SANITIZED, reason="the cross build has no sanitizers")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it compares x86-64 with aarch64")
-def test_aarch64_gives_the_same_bits():
-    emulated = hashes(["qemu-aarch64", BUILD / "aarch64" / "tests" / "differential"], 1001, 24)
-    assert len(emulated) == 24
-    assert emulated == hashes([TESTER], 1001, 24)
+@pytest.mark.parametrize(("flags", "count"), [([], 24), (["--operators"], 10)])
+def test_aarch64_gives_the_same_bits(flags, count):
+    tester = BUILD / "aarch64" / "tests" / "differential"
+    emulated = hashes(["qemu-aarch64", tester, *flags], 1001, count)
+    assert len(emulated) == count
+    assert emulated == hashes([TESTER, *flags], 1001, count)
 
 
 # Faults that the tester found, each shrunk. The input is RGB.

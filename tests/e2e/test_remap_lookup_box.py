@@ -63,6 +63,40 @@ def test_remap_of_gray_at_awkward_sizes(tmp_path, height, width):
     exact.assert_close(got, exact.remap(image, places, np.zeros(1)), np.uint8, 1)
 
 
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", exact.TYPES)
+def test_remap_on_both_sides_of_what_one_load_reaches(tmp_path, dtype, channels):
+    """Bands of rows zoom, slope and flip by more and more, and end on the source's last pixels."""
+    image, centred = noise((37, 101, channels), dtype), grid(203, 3) - [101, 1]
+    bands = [
+        centred @ [[zoom, slope], [0.1, 1]] + middle
+        for zoom in (0, 0.3, 1, 4 / 3, 1.5, 2.1, -0.4, -1)
+        for slope in (0, 0.11, -0.3, 0.6)
+        for middle in ([50.3, 17.6], [100, 35], [1.5, 0.5])
+    ]
+    places = np.concatenate(bands).astype(np.float32)
+    saved(tmp_path, "map.npy", places)
+    spec = """
+        input f
+        output edge = remap(f, map("map.npy"))
+        output filled = remap(border(f, 1), map("map.npy"))
+    """
+    for got, rule in zip(
+        run_spec(tmp_path, spec, image, outputs=2), [None, np.ones(channels)], strict=True
+    ):
+        exact.assert_close(got, exact.remap(image, places, rule), dtype, 1)
+
+
+def test_a_float_that_is_not_finite_spoils_only_the_pixels_that_blend_it(tmp_path):
+    image = np.ones((9, 70, 3), np.float32)
+    image[4, 30, 0], image[6, 50, 2] = np.inf, -np.nan
+    want = np.ones(image.shape, np.float32)
+    want[3:5, 29:31, 0] = want[5:7, 49:51, 2] = np.nan
+    want[3, 29, 0] = np.inf  # the only blend that subtracts no infinity
+    got = remapped(tmp_path, image, grid(70, 9) + 0.25)
+    assert got.tobytes() == want.tobytes()
+
+
 def test_an_identity_map_keeps_a_row_longer_than_16_bits_can_sign(tmp_path):
     image = noise((1, 40000))
     assert np.array_equal(remapped(tmp_path, image, grid(40000, 1)), image)
@@ -124,6 +158,13 @@ def test_lookup_is_within_a_level_for_random_tables(tmp_path, inputs, side, dtyp
     for table, got in zip(tables, looked_up(tmp_path, image, tables), strict=True):
         want = exact.lookup(image, table / exact.full_scale(table.dtype))
         exact.assert_close(got, want, dtype, 1, table.shape, f32_tolerance=1e-5)
+
+
+def test_lookup_finds_nodes_past_what_a_float_can_count(tmp_path):
+    image, table = colors(3, np.float32), noise((180, 180, 180, 3))
+    assert table.size > 2**24
+    want = exact.lookup(image, table / np.float32(255))
+    exact.assert_close(looked_up(tmp_path, image, [table]), want, np.float32, 1, f32_tolerance=1e-4)
 
 
 @pytest.mark.parametrize("dtype", exact.TYPES)
