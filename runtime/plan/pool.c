@@ -24,7 +24,8 @@
 enum {
     TURN_NS = 1000000, /* long enough that changing tasks costs the caches little */
     SHORT_TASK_NS = 10 * TURN_NS,
-    SPIN_NS = 100000, /* waking a thread takes about half of this */
+    SPIN_NS = 100000,  /* waking a thread takes about half of this */
+    EAGER_NS = 250000, /* time for a client to take a result and send its next frame */
     LOCK_TRIES = 100,
     NO_TILE = -1,
 };
@@ -49,6 +50,8 @@ struct pool_claims {
     int seats_taken;
     bool open; /* the phase may have unclaimed tiles, or the first one is yet to be set up */
     bool finished, has_caller, caller_waits;
+    bool is_eager; /* it was submitted soon after its last run ended */
+    int64_t ended_ns;
     int64_t turn_ends_ns;
     int64_t spent_ns, last_spent_ns; /* in all of its seats, on this run and the one before */
     struct seat *caller_seat;
@@ -75,7 +78,7 @@ struct pool {
     int threads, seats_taken;
     int spinning, waking; /* idle workers */
     struct worker *sleeping, *to_wake;
-    bool stopping;
+    bool stopping, has_several_cpus;
     struct worker workers[POOL_MAX_THREADS];
     _Alignas(CACHE_LINE) struct spread spread;
     struct whereabouts whereabouts[POOL_MAX_THREADS];
@@ -121,11 +124,10 @@ static void wake_worker(struct pool *pool) {
     pool->waking++;
 }
 
-/* Lets go of the lock until the counter changes, or for SPIN_NS. */
-static void spin(struct pool *pool, atomic_uint *news) {
+/* Lets go of the lock until the counter changes, or the deadline. */
+static void spin(struct pool *pool, atomic_uint *news, int64_t deadline) {
     unsigned seen = atomic_load(news);
     unlock(pool);
-    int64_t deadline = monotonic_ns() + SPIN_NS;
     while (atomic_load(news) == seen && monotonic_ns() < deadline)
         relax();
     lock(pool);
@@ -270,6 +272,7 @@ static void get_up(struct pool *pool, struct pool_claims *claims, struct seat *s
     int64_t now = atomic_load(&seat->tile_started_ns);
     claims->spent_ns += now - seat->taken_ns;
     if (claims->finished) {
+        claims->ended_ns = now;
         TAILQ_REMOVE(queue, claims, link);
     } else if (now >= seat->turn_ends_ns && !keeps_place(queue, claims)) {
         TAILQ_REMOVE(queue, claims, link);
@@ -377,11 +380,19 @@ static void sleep_until_wanted(struct pool *pool, struct worker *worker) {
     pool->waking--;
 }
 
+/* How long a worker that leaves the task spins: the next phase usually comes soon, and so does the
+ * next frame of a stream that has kept it waiting little. After any other submitted frame, whoever
+ * hears that it is done needs this core. */
+static int64_t patience_ns(const struct pool *pool, const struct pool_claims *claims) {
+    if (claims->is_eager && pool->has_several_cpus)
+        return EAGER_NS;
+    return pool->threads == 1 || (claims->finished && !claims->has_caller) ? 0 : SPIN_NS;
+}
+
 static void *worker_main(void *argument) {
     struct worker *worker = argument;
     struct pool *pool = worker->pool;
     pthread_setname_np(pthread_self(), "kiln-tiles");
-    /* The next phase, or the next frame of a busy stream, usually comes within the spin. */
     int64_t spin_until_ns = 0;
     lock(pool);
     while (!pool->stopping) {
@@ -390,15 +401,14 @@ static void *worker_main(void *argument) {
         dispatch(pool);
         if (seat) {
             work(pool, claims, seat, worker->whereabouts);
-            /* Whoever hears that a submitted task is done needs this core next. */
-            bool hands_over = claims->finished && !claims->has_caller;
+            int64_t patience = patience_ns(pool, claims);
             if (claims->finished)
                 finish(pool, claims);
-            spin_until_ns = hands_over ? 0 : monotonic_ns() + SPIN_NS;
-        } else if (pool->seats_taken + pool->spinning < pool->threads && pool->threads > 1 &&
+            spin_until_ns = monotonic_ns() + patience;
+        } else if (pool->seats_taken + pool->spinning < pool->threads &&
                    monotonic_ns() < spin_until_ns) {
             pool->spinning++;
-            spin(pool, &pool->worker_news);
+            spin(pool, &pool->worker_news, spin_until_ns);
             pool->spinning--;
         } else {
             sleep_until_wanted(pool, worker);
@@ -415,6 +425,7 @@ static void enqueue(struct pool *pool, struct pool_task *task, bool has_caller) 
     claims->open = true;
     claims->finished = false;
     claims->has_caller = claims->caller_waits = has_caller;
+    claims->is_eager = !has_caller && monotonic_ns() - claims->ended_ns < 2 * EAGER_NS;
     claims->last_spent_ns = claims->spent_ns;
     claims->spent_ns = claims->turn_ends_ns = 0;
     TAILQ_INSERT_TAIL(&pool->queues[task->priority], claims, link);
@@ -443,7 +454,7 @@ static bool run_if_caller_is_idle(struct pool_task *task) {
 
 static void await_seat(struct pool *pool, struct pool_claims *claims) {
     if (claims->caller_waits && pool->seats_taken < pool->threads)
-        spin(pool, &claims->caller_news);
+        spin(pool, &claims->caller_news, monotonic_ns() + SPIN_NS);
     while (claims->caller_waits) {
         atomic_store(&pool->spread.caller_cpu, NO_CPU);
         if (pool->to_wake) {
@@ -515,7 +526,9 @@ struct pool *pool_new(int threads, struct kiln_error *err) {
         (void)fail_memory(err);
         return NULL;
     }
-    pool->threads = threads ? threads : (int)clamp_int(cpus_available(), 1, POOL_MAX_THREADS);
+    int cpus = cpus_available();
+    pool->threads = threads ? threads : MIN(cpus, POOL_MAX_THREADS);
+    pool->has_several_cpus = cpus > 1;
     pthread_mutex_init(&pool->lock, NULL);
     pool->spread.workers = pool->whereabouts;
     atomic_init(&pool->spread.caller_cpu, NO_CPU);
