@@ -81,7 +81,7 @@ static void print_loop(struct buffer *out, const struct step *step, const struct
                   kernel->loop->flat ? "interleaved samples" : "pixels");
     if (kernel->kernel.kind == KERNEL_REMAP)
         buffer_printf(out, ": a remap, from a map laid out in blocks");
-    else if (kernel->kernel.kind == KERNEL_WIDE_REMAP)
+    else if (kernel->loop->stages[0]->form == FORM_WIDE_REMAP)
         buffer_printf(out, ": a remap, by wide loads; at the source's edges by its formula");
     else if (kernel->kernel.kind == KERNEL_LOOKUP)
         buffer_printf(out, ": a lookup, from a record for each tetrahedron");

@@ -225,7 +225,9 @@ static void lower_remap(const struct lowerer *l, const struct stage *stage) {
 static void lower_wide_remap(struct lowerer *l, const struct stage *stage) {
     add_whole_tap(l, stage_whole_source(stage), NULL);
     l->out->kernel =
-        (struct request_kernel){ .kind = KERNEL_WIDE_REMAP, .lanes = WIDE_REMAP_LANES };
+        (struct request_kernel){ .kind = stage->image->remap->nearest ? KERNEL_NEAREST_REMAP
+                                                                      : KERNEL_WIDE_REMAP,
+                                 .lanes = WIDE_REMAP_LANES };
     lower_stores(l, stage, 0);
     for (int i = 0; i < l->out->kernel.store_count; i++)
         l->out->stores[i].channels = stage->image->channels;

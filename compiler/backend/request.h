@@ -52,6 +52,7 @@ enum kernel_kind {
     KERNEL_TURN,
     /* Its stores are the result's channels, then the map's x and y. Its first tap is the source. */
     KERNEL_WIDE_REMAP,
+    KERNEL_NEAREST_REMAP, /* the same, without blending */
 };
 
 enum { WIDE_REMAP_LANES = 8 };

@@ -33,6 +33,7 @@ static void emit_kernels(struct emit *e, const struct buffer *request, size_t at
         [KERNEL_FORMULA] = emit_formula_kernel,
         [KERNEL_REMAP] = emit_remap_kernel,
         [KERNEL_WIDE_REMAP] = emit_wide_remap_kernel,
+        [KERNEL_NEAREST_REMAP] = emit_wide_remap_kernel,
         [KERNEL_LOOKUP] = emit_lookup_kernel,
         [KERNEL_TURN] = emit_turn_kernel,
     };

@@ -1,26 +1,30 @@
-/* A bilinear remap of 16-bit or float samples, by any map. Where a vector's pixels and their
- * neighbours all lie inside the source, neighbours come in wide loads and are blended as in
+/* A remap by a map that was not laid out. Where a vector's pixels and their neighbours all lie
+ * inside the source, neighbours come in wide loads and are blended as in
  * compiler/operators/remap.c. Any other vector runs that formula itself, border and all. */
 #include "compiler/llvm/formula.h"
-#include "compiler/llvm/simd.h"
+#include "compiler/llvm/remap.h"
 #include "runtime/plan/steps.h"
 
-enum { LANES = WIDE_REMAP_LANES, QUAD = 4, ROWS_AHEAD = 4, PIXELS_AHEAD = 128 };
+enum { LANES = WIDE_REMAP_LANES, QUAD = 4, PIXELS_AHEAD = 128 };
 
 struct wide_remap {
     const struct emit *e;
     const struct request_store *result;
     int channels, pixel_bytes;
-    bool is_float;
+    bool is_float, is_bytes, is_nearest;
     value lines[2];       /* the source, and the source from its second row */
     value offsets[LANES]; /* of each pixel's top left neighbour */
     value fractions[2];
     value out;
 };
 
-/* The pixels that the loads for one row of neighbours touch. */
-static int columns_loaded(const struct wide_remap *r) {
-    return r->channels == 1 ? 2 : (SIMD_HALF + r->pixel_bytes - 1) / r->pixel_bytes + r->is_float;
+/* The bytes that are loaded from one row for a pixel. */
+static int bytes_loaded(const struct wide_remap *r) {
+    if (r->is_nearest)
+        return r->channels == 3 ? r->pixel_bytes / 3 * 4 : r->pixel_bytes;
+    if (r->is_bytes)
+        return MAX(remap_load_bytes(r->channels), 4);
+    return r->channels == 1 ? 2 * r->pixel_bytes : SIMD_HALF + (r->is_float ? r->pixel_bytes : 0);
 }
 
 static value as_floats(const struct emit *e, value v) {
@@ -29,6 +33,14 @@ static value as_floats(const struct emit *e, value v) {
 
 static value to_floats(const struct emit *e, value v) {
     return LLVMBuildSIToFP(e->builder, recast(e, v, 32), float_type(e, 32, LANES), "");
+}
+
+/* From 0 to 256. */
+static value in_256ths(const struct emit *e, value fraction) {
+    LLVMTypeRef type = LLVMTypeOf(fraction);
+    value scaled = binary(e, LLVMFMul, fraction, real_constant(type, 256));
+    return LLVMBuildFPToSI(e->builder, binary(e, LLVMFAdd, scaled, real_constant(type, 0.5)),
+                           int_type(e, 32, LANES), "");
 }
 
 static value mix(const struct emit *e, value a, value b, value t) {
@@ -56,7 +68,67 @@ static value load_parts(const struct wide_remap *r, int row, int skip, const int
     return simd_load_parts(e, pointers, count);
 }
 
-/* One channel: a lane for each pixel. */
+/* Each half of a vector starts with 32 bits for each channel. The lower halves come first, and each
+ * store writes over the unused end of the one before. */
+static void store_halves(const struct wide_remap *r, const value *vectors, int count) {
+    for (int i = 0; i < 2 * count; i++) {
+        int words = (2 * count - i) * r->channels < QUAD ? r->channels : QUAD;
+        store(r->e, slice(r->e, recast(r->e, vectors[i % count], 32), i / count * QUAD, words),
+              advance_by(r->e, r->out, (int64_t)i * r->channels * 4));
+    }
+}
+
+/* Each half gets its pixels side by side, where they lay `pitch` bytes apart. */
+static value close_gaps(const struct wide_remap *r, value pixels, int pitch) {
+    int picks[SIMD_BYTES];
+    for (int k = 0; k < SIMD_BYTES; k++)
+        picks[k] = MIN(k % SIMD_HALF / r->pixel_bytes * pitch + k % SIMD_HALF % r->pixel_bytes,
+                       SIMD_HALF - 1);
+    return simd_arrange(r->e, pixels, picks);
+}
+
+/* The nearest pixel: a copy, which also writes over the unused end of the one before. */
+static void nearest_pixels(const struct wide_remap *r) {
+    const struct emit *e = r->e;
+    int bytes = bytes_loaded(r), samples = bytes * r->channels / r->pixel_bytes;
+    for (int64_t i = 0; i < LANES; i++) {
+        value pixel = load(e, stored_type(e, r->result->stored, samples),
+                           advance(e, r->lines[0], r->offsets[i], 1));
+        if (r->is_float && r->result->is_output)
+            pixel = with_canonical_nan(e, pixel);
+        store(e, slice(e, pixel, 0, i + 1 < LANES ? samples : r->channels),
+              advance_by(e, r->out, i * r->pixel_bytes));
+    }
+}
+
+/* 8 bits: a 16-bit lane for each sample. */
+
+static value byte_vector(const struct wide_remap *r, int first) {
+    const struct emit *e = r->e;
+    int unit = bytes_loaded(r), per_half = SIMD_HALF / unit, pixels[LANES], picks[SIMD_BYTES];
+    for (int i = 0; i < 2 * per_half; i++)
+        pixels[i] = i / per_half * QUAD + first + i % per_half;
+    value pairs[2], fractions[2];
+    for (int k = 0; k < SIMD_BYTES; k++)
+        picks[k] = k % SIMD_HALF / unit * unit + k % unit / 2 + (k % 2 ? 0 : r->channels);
+    for (int row = 0; row < 2; row++)
+        pairs[row] =
+            recast(e, simd_arrange(e, load_parts(r, row, 0, pixels, 2 * per_half), picks), 16);
+    for (int axis = 0; axis < 2; axis++) {
+        for (int k = 0; k < SIMD_BYTES; k++)
+            picks[k] = k % 2 == axis ? 4 * (first + k % SIMD_HALF / unit) : -1;
+        fractions[axis] = recast(e, simd_arrange(e, in_256ths(e, r->fractions[axis]), picks), 16);
+    }
+    return blend_pairs(e, pairs[0], pairs[1], fractions[0], fractions[1]);
+}
+
+static void byte_pixels(const struct wide_remap *r) {
+    value first = byte_vector(r, 0), second = r->channels > 2 ? byte_vector(r, QUAD / 2) : first;
+    value pixels = close_gaps(r, simd_pack(r->e, first, second), bytes_loaded(r) / 2);
+    store_halves(r, &pixels, 1);
+}
+
+/* One deeper channel: a lane for each pixel. */
 
 static value gray_across(const struct wide_remap *r, int row) {
     const struct emit *e = r->e;
@@ -77,7 +149,7 @@ static void gray_pixels(const struct wide_remap *r) {
     store(r->e, resize(r->e, pixels, r->result->stored.bits, false), r->out);
 }
 
-/* Several channels: half a vector for pixel i, and half for pixel i + QUAD. */
+/* Several deeper channels: half a vector for pixel i, and half for pixel i + QUAD. */
 
 static value colour_neighbours(const struct wide_remap *r, int i, int row, int column) {
     const struct emit *e = r->e;
@@ -103,30 +175,16 @@ static value colour_pair(const struct wide_remap *r, int i) {
     return finish(r, mix(e, across[0], across[1], shuffle(e, r->fractions[1], NULL, picks, LANES)));
 }
 
-/* Each half gets its two 16-bit pixels, side by side. */
-static value pack_pixels(const struct wide_remap *r, value a, value b) {
-    int picks[SIMD_BYTES];
-    for (int k = 0; k < SIMD_BYTES; k++) {
-        int pixel = k % SIMD_HALF / r->pixel_bytes;
-        picks[k] = pixel < 2 ? pixel * SIMD_HALF / 2 + k % SIMD_HALF % r->pixel_bytes : -1;
-    }
-    return recast(r->e, simd_arrange(r->e, simd_pack_unsigned(r->e, a, b), picks), 32);
-}
-
-/* Each store writes over the unused end of the one before. */
 static void colour_pixels(const struct wide_remap *r) {
-    const struct emit *e = r->e;
     value vectors[QUAD];
     int count = r->is_float ? QUAD : QUAD / 2;
     for (int i = 0; i < count; i++) {
-        value first = colour_pair(r, r->is_float ? i : 2 * i);
-        vectors[i] = r->is_float ? first : pack_pixels(r, first, colour_pair(r, 2 * i + 1));
+        vectors[i] = colour_pair(r, r->is_float ? i : 2 * i);
+        if (!r->is_float)
+            vectors[i] = close_gaps(
+                r, simd_pack_unsigned(r->e, vectors[i], colour_pair(r, 2 * i + 1)), SIMD_HALF / 2);
     }
-    for (int i = 0; i < 2 * count; i++)
-        store(
-            e,
-            slice(e, vectors[i % count], i / count * QUAD, i + 1 < 2 * count ? QUAD : r->channels),
-            advance_by(e, r->out, (int64_t)i * r->channels * 4));
+    store_halves(r, vectors, count);
 }
 
 /* Fills in the offsets and the fractions. `last` has the greatest x and y of a top left pixel. */
@@ -137,6 +195,14 @@ static void locate(struct wide_remap *r, const value at[2], const value last[2],
         value below = intrinsic(e, "llvm.floor", 1, (value[]){ at[axis] });
         r->fractions[axis] = binary(e, LLVMFSub, at[axis], below);
         value cell = LLVMBuildFPToSI(e->builder, below, int_type(e, 32, LANES), "");
+        if (r->is_nearest) {
+            value half = real_constant(LLVMTypeOf(below), 0.5);
+            value up = LLVMBuildFCmp(e->builder, LLVMRealOGE, r->fractions[axis], half, "");
+            cell = binary(e, LLVMAdd, cell, resize(e, up, 32, false));
+        } else if (r->is_bytes) {
+            cell = binary(e, LLVMAdd, cell,
+                          binary_by(e, LLVMLShr, in_256ths(e, r->fractions[axis]), 8));
+        }
         whole[axis] = intrinsic2(e, "llvm.umin", LLVMBuildFreeze(e->builder, cell, ""), last[axis]);
     }
     value spilled = stack_bytes(e, LANES * 4);
@@ -148,11 +214,15 @@ static void locate(struct wide_remap *r, const value at[2], const value last[2],
         r->offsets[i] = spilled_offset(e, spilled, i);
 }
 
-/* False for NaN. */
-static value all_inside(const struct emit *e, const value at[2], const value last[2]) {
+/* False for NaN, and for a position that may round up past `last`. */
+static value all_inside(const struct wide_remap *r, const value at[2], const value last[2]) {
+    const struct emit *e = r->e;
+    value beyond = real_constant(LLVMTypeOf(at[0]), r->is_nearest ? 0.5
+                                                    : r->is_bytes ? 255.0 / 256
+                                                                  : 1);
     value inside[2];
     for (int axis = 0; axis < 2; axis++) {
-        value end = to_floats(e, splat(e, binary_by(e, LLVMAdd, last[axis], 1), LANES));
+        value end = binary(e, LLVMFAdd, to_floats(e, splat(e, last[axis], LANES)), beyond);
         inside[axis] = binary(
             e, LLVMAnd,
             LLVMBuildFCmp(e->builder, LLVMRealOGE, at[axis], LLVMConstNull(LLVMTypeOf(end)), ""),
@@ -168,23 +238,30 @@ void emit_wide_remap_kernel(const struct emit *e, const struct kernel *kernel) {
                             .result = result,
                             .channels = result->channels,
                             .pixel_bytes = result->channels * result->stored.bits / 8,
-                            .is_float = result->stored.is_float };
+                            .is_float = result->stored.is_float,
+                            .is_bytes = result->stored.bits == 8,
+                            .is_nearest = kernel->head->kind == KERNEL_NEAREST_REMAP };
     value stride = row_number(e, 1 + WHOLE_STRIDE), at[2], last[2];
     r.lines[0] = row_pointer(e, 1 + WHOLE_DATA);
     r.lines[1] = advance(e, r.lines[0], stride, 1);
+    int reach[2] = { (bytes_loaded(&r) + r.pixel_bytes - 1) / r.pixel_bytes, r.is_nearest ? 1 : 2 };
     struct formula f = formula_begin(e, kernel, loop_begin(e, index_constant(e, 0)));
     for (int axis = 0; axis < 2; axis++) {
         value size = resize(e, row_number(e, 1 + WHOLE_WIDTH + axis), 32, false);
-        last[axis] = binary_by(e, LLVMSub, size, axis ? 2 : columns_loaded(&r));
+        last[axis] = binary_by(e, LLVMSub, size, reach[axis]);
         at[axis] = splat(e, formula_float(&f, kernel->stores[r.channels + axis].node), LANES);
     }
-    LLVMBasicBlockRef next = new_block(e), near_edge = if_likely(e, all_inside(e, at, last));
+    LLVMBasicBlockRef next = new_block(e), near_edge = if_likely(e, all_inside(&r, at, last));
     locate(&r, at, last, stride);
     r.out = advance(e, row_pointer(e, 0), f.first, r.pixel_bytes);
     value first = advance(e, r.lines[0], r.offsets[0], 1);
-    prefetch(e, advance(e, first, stride, ROWS_AHEAD), LANES * r.pixel_bytes);
+    prefetch(e, advance(e, first, stride, REMAP_ROWS_AHEAD), LANES * r.pixel_bytes);
     prefetch(e, advance_by(e, r.out, (int64_t)PIXELS_AHEAD * r.pixel_bytes), LANES * r.pixel_bytes);
-    if (r.channels == 1)
+    if (r.is_nearest)
+        nearest_pixels(&r);
+    else if (r.is_bytes)
+        byte_pixels(&r);
+    else if (r.channels == 1)
         gray_pixels(&r);
     else
         colour_pixels(&r);

@@ -75,7 +75,7 @@ struct image *remap_stage(struct graph *g, const char *name, struct image *sourc
                            .channels = source->channels,
                            .type = source->type };
     struct remap_form *form = NULL;
-    if ((fixed || !nearest) && source->channels <= 4) {
+    if (source->channels <= 4) {
         stage.remap = form = ARENA_NEW(g->arena, struct remap_form, 1);
         *form = (struct remap_form){ source, map, borders[0].rule, { 0 }, nearest };
     }

@@ -72,7 +72,7 @@ static void choose_form(struct graph *graph, struct stage *stage, const bool *ha
         stage->positions = known_map(graph, image->remap->map);
     if (stage->positions) {
         stage->form = FORM_REMAP;
-    } else if (remaps && image->type != KILN_U8 && !image->directives.lanes) {
+    } else if (remaps && !image->directives.lanes) {
         stage->form = FORM_WIDE_REMAP;
         for (int c = 0; c < image->channels; c++)
             stage->values[stage->value_count++] = image->values[c];

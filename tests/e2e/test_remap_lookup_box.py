@@ -78,13 +78,17 @@ def test_remap_on_both_sides_of_what_one_load_reaches(tmp_path, dtype, channels)
     saved(tmp_path, "map.npy", places)
     spec = """
         input f
+        input m
         output edge = remap(f, map("map.npy"))
         output filled = remap(border(f, 1), map("map.npy"))
+        output moving = remap(f, m)
+        output nearest = remap(f, m, "nearest")
     """
-    for got, rule in zip(
-        run_spec(tmp_path, spec, image, outputs=2), [None, np.ones(channels)], strict=True
-    ):
-        exact.assert_close(got, exact.remap(image, places, rule), dtype, 1)
+    edge, filled, moving, nearest = run_spec(tmp_path, spec, image, places, outputs=4)
+    exact.assert_close(edge, exact.remap(image, places), dtype, 1)
+    exact.assert_close(filled, exact.remap(image, places, np.ones(channels)), dtype, 1)
+    exact.assert_close(nearest, exact.remap(image, places, nearest=True), dtype, 0)
+    assert np.array_equal(moving, edge)
 
 
 def test_a_float_that_is_not_finite_spoils_only_the_pixels_that_blend_it(tmp_path):

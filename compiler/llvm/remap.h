@@ -1,0 +1,59 @@
+/* What the kernels of an 8-bit remap share. */
+#ifndef KILN_LLVM_REMAP_H
+#define KILN_LLVM_REMAP_H
+
+#include "compiler/llvm/kernels.h"
+#include "compiler/llvm/simd.h"
+#include "runtime/plan/remap_blocks.h"
+
+enum { REMAP_ROWS_AHEAD = 4 };
+
+/* The formula in compiler/operators/remap.c, on 16-bit lanes or scalars. A pair has the neighbour
+ * that its pixel names in the high byte. `fy` is in the high byte too. */
+value blend_pairs(const struct emit *e, value top, value bottom, value fx, value fy);
+
+/* Its second half, from the two rows' blends across. */
+value blend_down(const struct emit *e, const value across[2], value fy);
+
+/* A row of a map that was laid out at bind. */
+struct remap {
+    const struct emit *e;
+    int channels;
+    value layout, blocks, kinds; /* the last two from the kernel's first pixel */
+    value source, stride, out;
+    value steps; /* with three channels: the bytes that each step moves, as an i32 */
+};
+
+/* In remap_windows.c. Each writes the block at `index`. */
+void remap_gray_windows(const struct remap *r, value index, int rows);
+void remap_rgb_windows(const struct remap *r, value index);
+
+/* In remap_windows.c. Fills a table on the stack, for `steps`. */
+value remap_step_table(const struct remap *r);
+
+/* In remap_patches.c. */
+void remap_apply_patches(const struct remap *r);
+
+static inline value block_at(const struct remap *r, value index) {
+    return advance(r->e, r->blocks, index, sizeof(struct remap_block));
+}
+
+static inline value source_offset(const struct remap *r, value x, value y) {
+    const struct emit *e = r->e;
+    return binary(e, LLVMAdd, binary(e, LLVMMul, y, resize(e, r->stride, bits_of(y), false)),
+                  binary_by(e, LLVMMul, x, r->channels));
+}
+
+static inline value corner_offset(const struct remap *r, value block, int group) {
+    int64_t at = offsetof(struct remap_block, corners) + (int64_t)group * 4;
+    return source_offset(r, load_unsigned(r->e, 16, block, at),
+                         load_unsigned(r->e, 16, block, at + 2));
+}
+
+/* The map says which part of the source the next rows will want. */
+static inline void prefetch_source(const struct remap *r, value offset) {
+    prefetch(r->e, advance(r->e, advance(r->e, r->source, offset, 1), r->stride, REMAP_ROWS_AHEAD),
+             1);
+}
+
+#endif
