@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/cli/runner.h"
+#include "daemon/cli/executor.h"
 #include "daemon/cli/source.h"
 #include "runtime/base/util.h"
 
 enum { MEASURE_NS = 500000000, MIN_FRAMES = 3, MAX_FRAMES = 200000 };
 
 struct bench {
-    struct runner *runner;
+    struct executor *executor;
     struct sources sources;
     struct kiln_frame inputs[KILN_MAX_PORTS], outputs[KILN_MAX_PORTS];
     int64_t times[MAX_FRAMES];
@@ -18,21 +18,21 @@ struct bench {
 };
 
 static bool prepare(struct bench *bench, struct kiln_error *err) {
-    struct runner *runner = bench->runner;
-    struct kiln_binding binding = sources_binding(&bench->sources, runner->uses_embedded_profile);
-    if (!runner->bind(runner, &binding, err))
+    struct executor *executor = bench->executor;
+    struct kiln_binding binding = sources_binding(&bench->sources, executor->uses_embedded_profile);
+    if (!executor->bind(executor, &binding, err))
         return false;
-    cli_warn(runner->warnings);
-    for (int i = 0; i < runner->inputs.count; i++) {
-        if (!runner->shared_frame(runner, &bench->sources.shapes[i], &bench->inputs[i], err))
+    cli_warn(executor->warnings);
+    for (int i = 0; i < executor->inputs.count; i++) {
+        if (!executor->shared_frame(executor, &bench->sources.shapes[i], &bench->inputs[i], err))
             return false;
         frame_copy(&bench->inputs[i], &bench->sources.frames[i]);
     }
-    for (int i = 0; i < runner->outputs.count; i++)
-        if (!runner->shared_frame(runner, &runner->results[i].shape, &bench->outputs[i], err))
+    for (int i = 0; i < executor->outputs.count; i++)
+        if (!executor->shared_frame(executor, &executor->results[i].shape, &bench->outputs[i], err))
             return false;
     /* The first frame pays for the pages of the outputs, so it is not timed. */
-    return runner->process(runner, bench->inputs, bench->outputs, err);
+    return executor->process(executor, bench->inputs, bench->outputs, err);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -44,7 +44,7 @@ static bool measure(struct bench *bench, struct kiln_error *err) {
     int64_t now = monotonic_ns(), end = now + MEASURE_NS;
     while (bench->frames < MIN_FRAMES || (now < end && bench->frames < MAX_FRAMES)) {
         int64_t start = now;
-        if (!bench->runner->process(bench->runner, bench->inputs, bench->outputs, err))
+        if (!bench->executor->process(bench->executor, bench->inputs, bench->outputs, err))
             return false;
         now = monotonic_ns();
         bench->times[bench->frames++] = now - start;
@@ -54,18 +54,18 @@ static bool measure(struct bench *bench, struct kiln_error *err) {
 }
 
 static bool report(const struct bench *bench, bool json, struct kiln_error *err) {
-    const struct runner *runner = bench->runner;
+    const struct executor *executor = bench->executor;
     const struct kiln_shape *shape = &bench->sources.shapes[0];
     int64_t middle = bench->times[(bench->frames - 1) / 2] + bench->times[bench->frames / 2];
     double min_ms = (double)bench->times[0] / 1e6, median_ms = (double)middle / 2e6;
-    double compile_ms = runner->bind_seconds * 1e3;
-    const char *cache = runner->cache_hit ? "hit" : "miss";
+    double compile_ms = executor->bind_seconds * 1e3;
+    const char *cache = executor->cache_hit ? "hit" : "miss";
     if (!json) {
-        printf("%s, %dx%d %s, ", runner->name, shape->width, shape->height,
+        printf("%s, %dx%d %s, ", executor->name, shape->width, shape->height,
                format_name(shape->format).text);
-        if (runner->cpu)
-            printf("%s, %d thread%s\n", runner->cpu, runner->threads,
-                   runner->threads == 1 ? "" : "s");
+        if (executor->cpu)
+            printf("%s, %d thread%s\n", executor->cpu, executor->threads,
+                   executor->threads == 1 ? "" : "s");
         else
             puts("through the daemon");
         printf("  min_ms      %.3f\n  median_ms   %.3f (%.0f frames a second, over %d)\n"
@@ -76,8 +76,8 @@ static bool report(const struct bench *bench, bool json, struct kiln_error *err)
     json_t *object = json_pack("{sf sf sf ss si si si ss ss* so*}", "min_ms", min_ms, "median_ms",
                                median_ms, "compile_ms", compile_ms, "cache", cache, "frames",
                                bench->frames, "width", shape->width, "height", shape->height,
-                               "format", format_name(shape->format).text, "cpu", runner->cpu,
-                               "threads", runner->cpu ? json_integer(runner->threads) : NULL);
+                               "format", format_name(shape->format).text, "cpu", executor->cpu,
+                               "threads", executor->cpu ? json_integer(executor->threads) : NULL);
     if (!object)
         return fail_memory(err);
     json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
@@ -90,13 +90,13 @@ static bool run(const struct options *options, struct kiln_error *err) {
     struct bench *bench = calloc(1, sizeof *bench);
     if (!bench)
         return fail_memory(err);
-    bench->runner = runner_open(options, err);
-    bool ok = bench->runner &&
-              sources_open(&bench->sources, options, bench->runner->inputs.count, err) &&
+    bench->executor = executor_open(options, err);
+    bool ok = bench->executor &&
+              sources_open(&bench->sources, options, bench->executor->inputs.count, err) &&
               prepare(bench, err) && measure(bench, err) && report(bench, options->json, err);
     sources_close(&bench->sources);
-    if (bench->runner)
-        bench->runner->close(bench->runner);
+    if (bench->executor)
+        bench->executor->close(bench->executor);
     free(bench);
     return ok;
 }

@@ -3,6 +3,7 @@
 #define KILN_CLI_CLI_H
 
 #include "compiler/kiln.h"
+#include "daemon/client/kiln_client.h"
 #include "runtime/base/error.h"
 
 struct words {
@@ -64,6 +65,10 @@ struct kiln_engine *cli_engine(const struct options *options, struct kiln_error 
 
 /* Loads the pipeline that the first argument names, with the settings. */
 struct kiln_pipeline *cli_load(const struct options *options, struct kiln_error *err);
+
+/* Opens that pipeline on the daemon instead. `wishes` holds the stream's other options. */
+struct kiln_stream *cli_open_stream(const struct options *options,
+                                    struct kiln_stream_options wishes, struct kiln_error *err);
 
 /* The length of NAME in NAME=PATH; 0 for a plain path. */
 size_t cli_name_length(const char *word);

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cli/runner.h"
+#include "daemon/cli/executor.h"
 #include "daemon/cli/sink.h"
 
 struct work {
     const struct options *options;
-    struct runner *runner;
+    struct executor *executor;
     struct sources sources;
     struct kiln_shape bound[KILN_MAX_PORTS];
     struct sink sinks[KILN_MAX_PORTS];
@@ -16,20 +16,20 @@ struct work {
 };
 
 /* Ends a usage error with the names that -o can take. */
-static bool name_outputs(const struct runner *runner, struct kiln_error *err) {
-    for (int i = 0; i < runner->outputs.count; i++) {
+static bool name_outputs(const struct executor *executor, struct kiln_error *err) {
+    for (int i = 0; i < executor->outputs.count; i++) {
         size_t used = strlen(err->text);
         snprintf(err->text + used, sizeof err->text - used, "%s%s",
-                 i ? ", " : "; its outputs: ", runner->outputs.names[i]);
+                 i ? ", " : "; its outputs: ", executor->outputs.names[i]);
     }
     return false;
 }
 
-static bool assign_named(const struct runner *runner, const char *word, const char **paths,
+static bool assign_named(const struct executor *executor, const char *word, const char **paths,
                          struct kiln_error *err) {
     size_t length = cli_name_length(word);
-    for (int i = 0; i < runner->outputs.count; i++) {
-        const char *name = runner->outputs.names[i];
+    for (int i = 0; i < executor->outputs.count; i++) {
+        const char *name = executor->outputs.names[i];
         if (strlen(name) != length || memcmp(name, word, length) != 0)
             continue;
         if (paths[i])
@@ -37,24 +37,24 @@ static bool assign_named(const struct runner *runner, const char *word, const ch
         paths[i] = word + length + 1;
         return true;
     }
-    error_set(err, KILN_E_USAGE, "%s has no output '%.*s'", runner->name, (int)length, word);
-    return name_outputs(runner, err);
+    error_set(err, KILN_E_USAGE, "%s has no output '%.*s'", executor->name, (int)length, word);
+    return name_outputs(executor, err);
 }
 
 /* Plain paths go, in order, to the outputs that no NAME=PATH has taken. */
-static bool assign_paths(const struct runner *runner, struct words words, const char **paths,
+static bool assign_paths(const struct executor *executor, struct words words, const char **paths,
                          struct kiln_error *err) {
     int named = 0;
     for (int i = 0; i < words.count; i++)
         if (cli_name_length(words.items[i])) {
-            if (!assign_named(runner, words.items[i], paths, err))
+            if (!assign_named(executor, words.items[i], paths, err))
                 return false;
             named++;
         }
-    if (named < words.count && words.count != runner->outputs.count) {
+    if (named < words.count && words.count != executor->outputs.count) {
         error_set(err, KILN_E_USAGE, "%s needs %d -o, not %d, unless each is -o NAME=PATH",
-                  runner->name, runner->outputs.count, words.count);
-        return name_outputs(runner, err);
+                  executor->name, executor->outputs.count, words.count);
+        return name_outputs(executor, err);
     }
     for (int i = 0, output = 0; i < words.count; i++) {
         if (cli_name_length(words.items[i]))
@@ -68,7 +68,7 @@ static bool assign_paths(const struct runner *runner, struct words words, const 
 
 static bool open_sinks(struct work *work, struct kiln_error *err) {
     const char *paths[KILN_MAX_PORTS] = { 0 };
-    if (!assign_paths(work->runner, work->options->outputs, paths, err))
+    if (!assign_paths(work->executor, work->options->outputs, paths, err))
         return false;
     for (int i = 0; i < KILN_MAX_PORTS; i++) {
         if (paths[i] && !sink_open(&work->sinks[i], paths[i], err))
@@ -88,20 +88,20 @@ static bool open_sinks(struct work *work, struct kiln_error *err) {
 
 /* Binds again if a file cannot hold an output's own format, but can hold it converted. */
 static bool bind_for_sinks(struct work *work, struct kiln_error *err) {
-    struct runner *runner = work->runner;
+    struct executor *executor = work->executor;
     struct kiln_format preferred[KILN_MAX_PORTS] = { 0 };
-    struct kiln_binding binding = sources_binding(&work->sources, runner->uses_embedded_profile);
+    struct kiln_binding binding = sources_binding(&work->sources, executor->uses_embedded_profile);
     binding.preferred_formats = preferred;
-    binding.skipped_outputs = (1U << runner->outputs.count) - 1;
+    binding.skipped_outputs = (1U << executor->outputs.count) - 1;
     FOR_EACH_SINK(work, i) {
         binding.skipped_outputs &= ~(1U << i);
         preferred[i] = sink_preferred_format(&work->sinks[i], work->sources.shapes[0].format);
     }
-    if (!runner->bind(runner, &binding, err))
+    if (!executor->bind(executor, &binding, err))
         return false;
     bool again = false;
     FOR_EACH_SINK(work, i) {
-        const struct kiln_shape *shape = &runner->results[i].shape;
+        const struct kiln_shape *shape = &executor->results[i].shape;
         if (sink_holds(&work->sinks[i], shape, err))
             continue;
         preferred[i] = sink_fallback_format(&work->sinks[i], shape->format);
@@ -109,16 +109,16 @@ static bool bind_for_sinks(struct work *work, struct kiln_error *err) {
             return false;
         again = true;
     }
-    return !again || runner->bind(runner, &binding, err);
+    return !again || executor->bind(executor, &binding, err);
 }
 
 static bool prepare(struct work *work, struct kiln_error *err) {
     if (!bind_for_sinks(work, err))
         return false;
-    cli_warn(work->runner->warnings);
+    cli_warn(work->executor->warnings);
     memcpy(work->bound, work->sources.shapes, sizeof work->bound);
     FOR_EACH_SINK(work, i) {
-        const struct kiln_shape *shape = &work->runner->results[i].shape;
+        const struct kiln_shape *shape = &work->executor->results[i].shape;
         frame_free(&work->results[i]);
         if (!sink_holds(&work->sinks[i], shape, err) || !frame_alloc(&work->results[i], shape, err))
             return false;
@@ -133,7 +133,7 @@ static bool write_result(struct work *work, int output, struct kiln_error *err) 
     if (frame->shape.format.layout == KILN_BLOBS && blobs->truncated)
         fprintf(stderr, "kiln: warning: %s is truncated to the first %d blobs; raise the limit\n",
                 sink->path, blobs->count);
-    return sink_write(sink, frame, &work->runner->results[output], &work->sources.items[0], err);
+    return sink_write(sink, frame, &work->executor->results[output], &work->sources.items[0], err);
 }
 
 static bool run_frames(struct work *work, struct kiln_error *err) {
@@ -150,7 +150,7 @@ static bool run_frames(struct work *work, struct kiln_error *err) {
         if ((frame == 0 || memcmp(work->bound, work->sources.shapes, sizeof work->bound) != 0) &&
             !prepare(work, err))
             return false;
-        if (!work->runner->process(work->runner, work->sources.frames, work->results, err))
+        if (!work->executor->process(work->executor, work->sources.frames, work->results, err))
             return false;
         FOR_EACH_SINK(work, i) {
             if ((frame == 0 || work->sinks[i].is_stream) && !write_result(work, i, err))
@@ -182,17 +182,17 @@ static bool run(const struct options *options, struct kiln_error *err) {
     if (!work)
         return fail_memory(err);
     work->options = options;
-    work->runner = runner_open(options, err);
-    bool ok = work->runner && open_sinks(work, err) &&
-              sources_open(&work->sources, options, work->runner->inputs.count, err) &&
+    work->executor = executor_open(options, err);
+    bool ok = work->executor && open_sinks(work, err) &&
+              sources_open(&work->sources, options, work->executor->inputs.count, err) &&
               run_frames(work, err) && commit(work, err);
     FOR_EACH_SINK(work, i) {
         sink_close(&work->sinks[i]);
         frame_free(&work->results[i]);
     }
     sources_close(&work->sources);
-    if (work->runner)
-        work->runner->close(work->runner);
+    if (work->executor)
+        work->executor->close(work->executor);
     free(work);
     return ok;
 }

@@ -1,7 +1,6 @@
 /* kiln stream: a filter from standard input to standard output. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "daemon/cli/stream.h"
@@ -51,24 +50,10 @@ static bool skip_frame(struct filter *filter, bool is_undecodable,
 }
 
 static struct processor *open_remote(const struct options *options, struct kiln_error *err) {
-    struct kiln_stream_setting *settings =
-        calloc((size_t)options->setting_count + 1, sizeof *settings);
-    if (!settings) {
-        error_set(err, KILN_E_SYSTEM, "out of memory");
-        return NULL;
-    }
-    for (int i = 0; i < options->setting_count; i++)
-        settings[i] =
-            (struct kiln_stream_setting){ options->settings[i].name, options->settings[i].value };
-    struct kiln_stream_options open = {
-        .pipeline = options->arguments.items[0],
-        .initial = { .settings = settings, .setting_count = options->setting_count },
-        .label = "kiln stream",
-        .watch = true,
-        .on_reload = report_reload,
-    };
-    struct kiln_stream *stream = kiln_stream_open(options->socket, &open, err);
-    free(settings);
+    struct kiln_stream_options wishes = { .label = "kiln stream",
+                                          .watch = true,
+                                          .on_reload = report_reload };
+    struct kiln_stream *stream = cli_open_stream(options, wishes, err);
     return stream ? remote_processor(stream, options->result, err) : NULL;
 }
 
@@ -81,9 +66,6 @@ static bool read_flags(const struct options *options, struct filter *filter,
         err->code = KILN_E_USAGE;
         return fail_in(err, "--to");
     }
-    if (options->socket &&
-        (options->threads || options->cpu || options->interpret || options->cache))
-        cli_warn("with --socket, the daemon's own threads, CPU and cache are used");
     if (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO))
         return fail(err, KILN_E_USAGE,
                     "`kiln stream` reads frames from a pipe or a file, and writes to one");

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/cli/runner.h"
+#include "daemon/cli/executor.h"
 #include "runtime/frame/frame.h"
 
 struct local {
-    struct runner runner;
+    struct executor executor;
     struct kiln_pipeline *pipeline;
     struct kiln_engine *engine;
     struct kiln_plan *plan;
@@ -23,38 +23,38 @@ static void unbind(struct local *local) {
     local->plan = NULL;
 }
 
-static bool bind_plan(struct runner *runner, const struct kiln_binding *binding,
+static bool bind_plan(struct executor *executor, const struct kiln_binding *binding,
                       struct kiln_error *err) {
-    struct local *local = (struct local *)runner;
+    struct local *local = (struct local *)executor;
     unbind(local);
     local->plan = kiln_bind(local->engine, local->pipeline, binding, err);
     local->run = local->plan ? kiln_run_new(local->plan, err) : NULL;
     if (!local->run)
         return false;
     const struct kiln_plan_info *info = kiln_plan_info(local->plan);
-    memcpy(runner->results, info->outputs, (size_t)info->output_count * sizeof *info->outputs);
-    runner->warnings = info->warnings;
-    runner->cache_hit = info->cache_hit;
-    runner->bind_seconds = info->bind_seconds;
+    memcpy(executor->results, info->outputs, (size_t)info->output_count * sizeof *info->outputs);
+    executor->warnings = info->warnings;
+    executor->cache_hit = info->cache_hit;
+    executor->bind_seconds = info->bind_seconds;
     return true;
 }
 
-static bool shared_frame(struct runner *runner, const struct kiln_shape *shape,
+static bool shared_frame(struct executor *executor, const struct kiln_shape *shape,
                          struct kiln_frame *frame, struct kiln_error *err) {
-    struct local *local = (struct local *)runner;
+    struct local *local = (struct local *)executor;
     if (!frame_alloc(frame, shape, err))
         return false;
     local->frames[local->frame_count++] = *frame;
     return true;
 }
 
-static bool process(struct runner *runner, const struct kiln_frame *inputs,
+static bool process(struct executor *executor, const struct kiln_frame *inputs,
                     const struct kiln_frame *outputs, struct kiln_error *err) {
-    return kiln_run_frame(((struct local *)runner)->run, inputs, outputs, err);
+    return kiln_run_frame(((struct local *)executor)->run, inputs, outputs, err);
 }
 
-static void close_local(struct runner *runner) {
-    struct local *local = (struct local *)runner;
+static void close_local(struct executor *executor) {
+    struct local *local = (struct local *)executor;
     unbind(local);
     for (int i = 0; i < local->frame_count; i++)
         frame_free(&local->frames[i]);
@@ -65,7 +65,7 @@ static void close_local(struct runner *runner) {
     free(local);
 }
 
-struct runner *local_runner_open(const struct options *options, struct kiln_error *err) {
+struct executor *local_executor_open(const struct options *options, struct kiln_error *err) {
     struct local *local = calloc(1, sizeof *local);
     if (!local) {
         (void)fail_memory(err);
@@ -73,12 +73,12 @@ struct runner *local_runner_open(const struct options *options, struct kiln_erro
     }
     if (!(local->pipeline = cli_load(options, err)) ||
         !(local->engine = cli_engine(options, err))) {
-        close_local(&local->runner);
+        close_local(&local->executor);
         return NULL;
     }
     const struct kiln_pipeline_info *info = kiln_pipeline_info(local->pipeline);
     struct kiln_engine_status status = kiln_engine_status(local->engine);
-    local->runner = (struct runner){
+    local->executor = (struct executor){
         .name = info->name,
         .inputs.count = info->input_count,
         .outputs.count = info->output_count,
@@ -91,8 +91,8 @@ struct runner *local_runner_open(const struct options *options, struct kiln_erro
         .close = close_local,
     };
     for (int i = 0; i < info->input_count; i++)
-        local->runner.inputs.names[i] = info->inputs[i].name;
+        local->executor.inputs.names[i] = info->inputs[i].name;
     for (int i = 0; i < info->output_count; i++)
-        local->runner.outputs.names[i] = info->outputs[i].name;
-    return &local->runner;
+        local->executor.outputs.names[i] = info->outputs[i].name;
+    return &local->executor;
 }

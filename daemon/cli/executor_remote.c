@@ -1,0 +1,83 @@
+#include <stdlib.h>
+
+#include "daemon/cli/executor.h"
+#include "daemon/client/kiln_client.h"
+
+struct remote {
+    struct executor executor;
+    struct kiln_stream *stream;
+};
+
+static void describe(struct remote *remote) {
+    const struct kiln_stream_info *info = kiln_stream_info(remote->stream);
+    struct executor *executor = &remote->executor;
+    executor->name = info->name;
+    executor->inputs.count = info->input_count;
+    executor->outputs.count = info->output_count;
+    executor->uses_embedded_profile = info->uses_embedded_profile;
+    executor->warnings = info->warnings;
+    executor->cache_hit = info->cache_hit;
+    executor->bind_seconds = info->bind_seconds;
+    for (int i = 0; i < info->input_count; i++)
+        executor->inputs.names[i] = info->inputs[i].name;
+    for (int i = 0; i < info->output_count; i++) {
+        const struct kiln_stream_port *port = &info->outputs[i];
+        executor->outputs.names[i] = port->name;
+        executor->results[i] = (struct kiln_output){ port->shape, port->keeps_profile,
+                                                     port->profile, port->profile_size };
+    }
+}
+
+static bool bind_plan(struct executor *executor, const struct kiln_binding *binding,
+                      struct kiln_error *err) {
+    struct remote *remote = (struct remote *)executor;
+    struct kiln_stream_binding request = {
+        .inputs = binding->inputs,
+        .input_count = executor->inputs.count,
+        .skipped_outputs = binding->skipped_outputs,
+        .preferred_formats = binding->preferred_formats,
+        .preferred_format_count = binding->preferred_formats ? executor->outputs.count : 0,
+        .profile = binding->profile,
+        .profile_size = binding->profile_size,
+    };
+    bool ok = kiln_stream_bind(remote->stream, &request, err);
+    describe(remote);
+    return ok;
+}
+
+static bool shared_frame(struct executor *executor, const struct kiln_shape *shape,
+                         struct kiln_frame *frame, struct kiln_error *err) {
+    return kiln_stream_frame_new(((struct remote *)executor)->stream, shape, frame, err);
+}
+
+static bool process(struct executor *executor, const struct kiln_frame *inputs,
+                    const struct kiln_frame *outputs, struct kiln_error *err) {
+    return kiln_stream_process(((struct remote *)executor)->stream, inputs, outputs, err);
+}
+
+static void close_remote(struct executor *executor) {
+    kiln_stream_close(((struct remote *)executor)->stream);
+    free(executor);
+}
+
+struct executor *remote_executor_open(const struct options *options, struct kiln_error *err) {
+    struct kiln_stream *stream = cli_open_stream(
+        options, (struct kiln_stream_options){ .in_flight = 1, .label = "kiln" }, err);
+    if (!stream)
+        return NULL;
+    struct remote *remote = malloc(sizeof *remote);
+    if (!remote) {
+        kiln_stream_close(stream);
+        (void)fail_memory(err);
+        return NULL;
+    }
+    *remote = (struct remote){
+        { .bind = bind_plan,
+          .shared_frame = shared_frame,
+          .process = process,
+          .close = close_remote },
+        stream,
+    };
+    describe(remote);
+    return &remote->executor;
+}
