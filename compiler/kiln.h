@@ -77,6 +77,9 @@ enum kiln_param_type {
     KILN_PARAM_FILE,
 };
 
+/* As a spec writes it: "int", "float", ... */
+const char *kiln_param_type_name(enum kiln_param_type type);
+
 struct kiln_param {
     const char *name;
     enum kiln_param_type type;

@@ -10,6 +10,10 @@
 
 static const char *const type_names[] = { "int", "float", "bool", "text", "file" };
 
+const char *kiln_param_type_name(enum kiln_param_type type) {
+    return type_names[type];
+}
+
 static bool parse_bool(const char *text, int64_t *value) {
     static const char *const words[] = { "false", "true", "0", "1", "no", "yes", "off", "on" };
     for (size_t i = 0; i < COUNT_OF(words); i++)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/file.h"
 #include "runtime/base/text.h"
 #include "runtime/base/util.h"
 #include "runtime/frame/format.h"
@@ -14,13 +15,8 @@ static bool read_from_disk(void *context, const char *path, const char *param, v
                            size_t *size, struct kiln_error *err) {
     (void)context, (void)param;
     struct buffer contents = { 0 };
-    if (!file_read(path, most_file_bytes, &contents, err)) {
-        buffer_free(&contents);
-        return false;
-    }
-    *data = contents.data;
-    *size = contents.size;
-    return true;
+    bool ok = file_read(path, most_file_bytes, &contents, err);
+    return buffer_hand_over(&contents, ok, data, size);
 }
 
 static bool fill(struct spec *spec, const struct kiln_source *source, struct spec_file *file,
@@ -90,11 +86,11 @@ static struct unit *parse_ready_made(struct spec *spec, const char *name, struct
 
 static struct unit *parse_main(struct spec *spec, const struct kiln_source *source,
                                struct kiln_error *err) {
-    const char *name = source->spec ? source->spec : "spec", *dot = strrchr(name, '.');
+    const char *name = source->spec ? source->spec : "spec";
     if (source->text)
         return parse_view(spec, (struct file_view){ name, source->text, strlen(source->text) },
                           err);
-    if (!strchr(name, '/') && !(dot && strcmp(dot, ".kiln") == 0))
+    if (!is_spec_path(name))
         return parse_ready_made(spec, name, err);
     struct spec_file *file = spec_read(spec, source, name, NULL, NULL);
     if (!file->error)

@@ -60,8 +60,7 @@ static void print_port(const char *role, const struct kiln_port *port,
 }
 
 static void print_param(const struct kiln_param *param, const bool *live) {
-    static const char *const types[] = { "int", "float", "bool", "text", "file" };
-    printf("param  %s: %s", param->name, types[param->type]);
+    printf("param  %s: %s", param->name, kiln_param_type_name(param->type));
     if (param->value)
         printf(" = %s", param->value);
     if (param->has_range)

@@ -51,14 +51,9 @@ static bool read_and_stamp(void *context, const char *path, const char *param, v
                            size_t *size, struct kiln_error *err) {
     (void)param;
     struct buffer contents = { 0 };
-    if (!(file_list_put(context, path, file_stamp(path)) || fail_memory(err)) ||
-        !file_read(path, MAX_FILE_BYTES, &contents, err)) {
-        buffer_free(&contents);
-        return false;
-    }
-    *data = contents.data;
-    *size = contents.size;
-    return true;
+    bool ok = (file_list_put(context, path, file_stamp(path)) || fail_memory(err)) &&
+              file_read(path, MAX_FILE_BYTES, &contents, err);
+    return buffer_hand_over(&contents, ok, data, size);
 }
 
 static bool load(struct local *local, struct version *version, struct kiln_error *err) {
@@ -218,7 +213,7 @@ static bool start(struct local *local, struct kiln_error *err) {
 struct processor *watching_processor(const struct options *options, struct kiln_error *err) {
     struct local *local = malloc(sizeof *local);
     if (!local) {
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     *local = (struct local){ .processor = { run, free_output, close_local },

@@ -7,7 +7,6 @@
 
 #include "daemon/cli/job_client.h"
 #include "daemon/json/bytes.h"
-#include "daemon/protocol/protocol.h"
 #include "runtime/base/file.h"
 
 enum { MAX_SENT_FILES = 256, MAX_SENT_BYTES = 512 << 20 };

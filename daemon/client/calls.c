@@ -32,7 +32,7 @@ char *kiln_command(const char *socket, const char *name, const char *json, struc
     const char *text = answer ? field_find(message_fields(answer), FIELD_JSON).data : NULL;
     char *reply = answer ? strdup(text ? text : "null") : NULL;
     if (answer && !reply)
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
     channel_recycle(&channel, answer);
     channel_close(&channel);
     buffer_free(&message);
@@ -300,7 +300,7 @@ static struct kiln_stream *open_over(struct channel *channel, bool is_connected,
     struct kiln_stream *stream = is_connected ? calloc(1, sizeof *stream) : NULL;
     if (!stream) {
         if (is_connected)
-            error_set(err, KILN_E_SYSTEM, "out of memory");
+            (void)fail_memory(err);
         channel_close(channel);
         return NULL;
     }

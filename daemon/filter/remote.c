@@ -106,7 +106,7 @@ struct processor *remote_processor(struct kiln_stream *stream, const char *resul
     struct remote *remote = index >= 0 ? calloc(1, sizeof *remote) : NULL;
     if (!remote) {
         if (index >= 0)
-            error_set(err, KILN_E_SYSTEM, "out of memory");
+            (void)fail_memory(err);
         kiln_stream_close(stream);
         return NULL;
     }

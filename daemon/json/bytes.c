@@ -5,6 +5,37 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/util.h"
+
+/* The bytes of the UTF-8 character at `text`, or 0 if there is none. */
+static size_t character_length(const unsigned char *text) {
+    unsigned lead = text[0];
+    if (lead < 0x80)
+        return 1;
+    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
+    unsigned lo = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    unsigned hi = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < length; i++, lo = 0x80, hi = 0xbf)
+        if (text[i] < lo || text[i] > hi)
+            return 0;
+    return length;
+}
+
+json_t *json_text(const char *text) {
+    json_t *string = text ? json_string(text) : json_null();
+    if (string || !text)
+        return string;
+    struct buffer clean = { 0 };
+    while (*text) {
+        size_t length = character_length((const unsigned char *)text);
+        buffer_append(&clean, length ? text : "\xef\xbf\xbd", length ? length : 3);
+        text += MAX(length, 1);
+    }
+    string = clean.failed ? NULL : json_string(clean.data);
+    buffer_free(&clean);
+    return string;
+}
+
 json_t *json_path(const char *path) {
     json_t *value = path ? json_string(path) : json_null();
     if (value)

@@ -8,6 +8,9 @@
 #include "runtime/base/arena.h"
 #include "runtime/base/buffer.h"
 
+/* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. NULL gives null. */
+json_t *json_text(const char *text);
+
 /* A file's name, exactly: a string if it is UTF-8, else an array of its bytes. NULL gives null. */
 json_t *json_path(const char *path);
 

@@ -184,8 +184,3 @@ void field_add_text(struct buffer *out, enum field_tag tag, const char *text) {
 void field_add_number(struct buffer *out, enum field_tag tag, uint32_t number) {
     field_add(out, tag, &number, sizeof number);
 }
-
-bool is_spec_path(const char *pipeline) {
-    const char *extension = strrchr(pipeline, '.');
-    return strchr(pipeline, '/') || (extension && strcmp(extension, ".kiln") == 0);
-}

@@ -162,7 +162,4 @@ void field_add(struct buffer *out, enum field_tag tag, const void *data, size_t 
 void field_add_text(struct buffer *out, enum field_tag tag, const char *text); /* NULL adds none */
 void field_add_number(struct buffer *out, enum field_tag tag, uint32_t number);
 
-/* Whether a pipeline is given by a spec's path, and not by name. */
-bool is_spec_path(const char *pipeline);
-
 #endif

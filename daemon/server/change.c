@@ -98,15 +98,10 @@ static bool read_beneath_roots(struct change *change, const char *path, void **d
     struct budget_status budget = budget_status(server->budget);
     struct real_path real;
     struct buffer contents = { 0 };
-    if (!roots_resolve(server->roots, path, &real, err) ||
-        !note_rooted(change, path, file_stamp(path), err) ||
-        !roots_read(server->roots, path, budget.limit / 4, &contents, err)) {
-        buffer_free(&contents);
-        return false;
-    }
-    *data = contents.data;
-    *size = contents.size;
-    return true;
+    bool ok = roots_resolve(server->roots, path, &real, err) &&
+              note_rooted(change, path, file_stamp(path), err) &&
+              roots_read(server->roots, path, budget.limit / 4, &contents, err);
+    return buffer_hand_over(&contents, ok, data, size);
 }
 
 static bool read_client_file(void *context, const char *path, const char *param, void **data,

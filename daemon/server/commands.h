@@ -22,9 +22,6 @@ typedef void command_fn(struct command_call *call);
 void command_reply(struct command_call *call, json_t *reply);
 void command_fail(struct command_call *call, const struct kiln_error *err);
 
-/* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. NULL gives null. */
-json_t *json_text(const char *text);
-
 /* Starts the command that a COMMAND message names. */
 struct connection;
 bool command_begin(struct connection *connection, struct field_reader fields,

@@ -38,7 +38,7 @@ static void add_params(struct buffer *out, const struct stream *stream,
     for (int i = 0; i < info->param_count; i++) {
         const struct kiln_param *param = &info->params[i];
         field_add_text(out, FIELD_PARAM, param->name);
-        field_add_text(out, FIELD_TYPE, param_type_name(param->type));
+        field_add_text(out, FIELD_TYPE, kiln_param_type_name(param->type));
         field_add_text(out, FIELD_VALUE, current_value(stream, param));
         if (param->has_range)
             field_add(out, FIELD_RANGE, (double[]){ param->lo, param->hi }, 2 * sizeof(double));

@@ -135,7 +135,7 @@ static void make_room(struct connection *connection) {
         connection->body = (struct message_body){ malloc(size), size };
         if (!connection->body.data) {
             account_release(&connection->account, size);
-            error_set(&connection->refusal, KILN_E_SYSTEM, "out of memory");
+            (void)fail_memory(&connection->refusal);
         }
     }
 }

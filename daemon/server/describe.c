@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/json/bytes.h"
 #include "daemon/server/feeds/feeds.h"
 #include "daemon/server/jobs/jobs.h"
 #include "daemon/server/listener.h"
@@ -11,43 +12,6 @@
 #include "daemon/server/registry.h"
 #include "runtime/base/util.h"
 #include "runtime/frame/format.h"
-
-/* The bytes of the UTF-8 character at `text`, or 0 if there is none. */
-static size_t character_length(const unsigned char *text) {
-    unsigned lead = text[0];
-    if (lead < 0x80)
-        return 1;
-    size_t length = lead < 0xc2 ? 0 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : lead < 0xf5 ? 4 : 0;
-    unsigned lo = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    unsigned hi = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++, lo = 0x80, hi = 0xbf)
-        if (text[i] < lo || text[i] > hi)
-            return 0;
-    return length;
-}
-
-json_t *json_text(const char *text) {
-    json_t *string = text ? json_string(text) : json_null();
-    if (string || !text)
-        return string;
-    struct buffer clean = { 0 };
-    while (*text) {
-        size_t length = character_length((const unsigned char *)text);
-        buffer_append(&clean, length ? text : "\xef\xbf\xbd", length ? length : 3);
-        text += MAX(length, 1);
-    }
-    string = clean.failed ? NULL : json_string(clean.data);
-    buffer_free(&clean);
-    return string;
-}
-
-const char *param_type_name(enum kiln_param_type type) {
-    static const char *const names[] = {
-        [KILN_PARAM_INT] = "int",   [KILN_PARAM_FLOAT] = "float", [KILN_PARAM_BOOL] = "bool",
-        [KILN_PARAM_TEXT] = "text", [KILN_PARAM_FILE] = "file",
-    };
-    return names[type];
-}
 
 json_t *describe_error(const struct kiln_error *error) {
     return json_text(error->code == KILN_OK ? NULL : error->text);
@@ -71,7 +35,7 @@ static json_t *describe_ports(const struct kiln_port *ports, int count) {
 static json_t *describe_param(const struct kiln_param *param) {
     bool has_range = param->has_range && isfinite(param->lo) && isfinite(param->hi);
     return json_pack("{so ss so so}", "name", json_text(param->name), "type",
-                     param_type_name(param->type), "default", json_text(param->value), "range",
+                     kiln_param_type_name(param->type), "default", json_text(param->value), "range",
                      has_range ? json_pack("[ff]", param->lo, param->hi) : json_null());
 }
 

@@ -4,8 +4,6 @@
 
 #include "daemon/server/commands.h"
 
-const char *param_type_name(enum kiln_param_type type);
-
 json_t *describe_error(const struct kiln_error *error); /* its text, or null for KILN_OK */
 json_t *describe_shape(const struct kiln_shape *shape);
 

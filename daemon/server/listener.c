@@ -54,7 +54,7 @@ int listener_connect_feed(struct listener *listener, const struct feed_settings 
     struct connection *connection = add(listener, ends[0]);
     if (!connection) {
         close(ends[1]);
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
         return -1;
     }
     connection->feed = feed;

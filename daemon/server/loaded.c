@@ -88,11 +88,7 @@ static bool read_operators_file(struct loader *loader, const char *path, void **
     struct buffer contents = { 0 };
     bool ok = read_open_file(loader, fd, path, &contents, err);
     close(fd);
-    if (!ok)
-        buffer_free(&contents);
-    *data = contents.data;
-    *size = contents.size;
-    return ok;
+    return buffer_hand_over(&contents, ok, data, size);
 }
 
 static bool keep_file(struct counted_load *load, struct loaded_file file, struct kiln_error *err) {
@@ -191,7 +187,7 @@ struct loaded *loaded_new(struct budget *budget, const char *name,
                           const struct load_request *request, struct kiln_error *err) {
     struct counted_load *load = calloc(1, sizeof *load);
     if (!load) {
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     load->references = 1;

@@ -127,7 +127,7 @@ struct shared_plan *plans_acquire(struct plans *plans, struct loaded *loaded,
         *was_bound = found;
     if (entry)
         return found ? &entry->shared : bind_entry(plans, entry, loaded, binding, err);
-    error_set(err, KILN_E_SYSTEM, "out of memory");
+    (void)fail_memory(err);
     return NULL;
 }
 

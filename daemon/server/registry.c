@@ -11,6 +11,7 @@
 #include "daemon/server/log.h"
 #include "daemon/server/metrics.h"
 #include "daemon/server/reloader.h"
+#include "runtime/base/file.h"
 #include "runtime/base/text.h"
 #include "runtime/base/util.h"
 

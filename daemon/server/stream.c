@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/client/kiln_client.h"
+#include "daemon/json/bytes.h"
 #include "daemon/server/describe.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/metrics.h"
@@ -33,7 +34,7 @@ struct request *stream_take_free(struct stream *stream, struct kiln_error *err) 
         return request;
     request = calloc(1, sizeof *request);
     if (!request) {
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     request->sibling = stream->requests;

@@ -52,3 +52,12 @@ void buffer_free(struct buffer *buffer) {
     free(buffer->data);
     *buffer = (struct buffer){ 0 };
 }
+
+bool buffer_hand_over(struct buffer *buffer, bool ok, void **data, size_t *size) {
+    if (!ok)
+        buffer_free(buffer);
+    *data = buffer->data;
+    *size = buffer->size;
+    *buffer = (struct buffer){ 0 };
+    return ok;
+}

@@ -16,4 +16,8 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_free(struct buffer *buffer);
 
+/* Ends a reading that gave `ok`, which it returns: the caller gets the contents to free, or none.
+ */
+bool buffer_hand_over(struct buffer *buffer, bool ok, void **data, size_t *size);
+
 #endif

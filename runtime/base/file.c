@@ -110,3 +110,8 @@ const char *user_folder(enum user_folder kind, struct buffer *path) {
         buffer_printf(path, "%s/%s/kiln", home, kind == USER_CACHE ? ".cache" : ".local/state");
     return path->failed ? NULL : path->data;
 }
+
+bool is_spec_path(const char *pipeline) {
+    const char *extension = strrchr(pipeline, '.');
+    return strchr(pipeline, '/') || (extension && strcmp(extension, ".kiln") == 0);
+}

@@ -27,6 +27,9 @@ bool file_replace(const char *path, const void *data, size_t size, mode_t mode,
 /* Creates the folder and its missing parents. */
 bool folder_create(const char *path, mode_t mode, struct kiln_error *err);
 
+/* Whether a pipeline is given by a spec's path, and not by name. */
+bool is_spec_path(const char *pipeline);
+
 enum user_folder { USER_CACHE, USER_STATE };
 
 /* Kiln's folder under XDG_CACHE_HOME or XDG_STATE_HOME, else under the home folder, written into

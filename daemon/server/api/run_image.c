@@ -11,6 +11,7 @@
 #include "daemon/server/jobs/order.h"
 #include "daemon/server/registry.h"
 #include "daemon/server/roots.h"
+#include "runtime/base/file.h"
 #include "runtime/base/util.h"
 
 enum { MAX_SETTINGS = 256 };
@@ -97,11 +98,7 @@ static bool read_beneath_roots(void *roots, const char *path, const char *param,
     (void)param;
     struct buffer contents = { 0 };
     bool ok = roots_read(roots, path, MAX_PIPELINE_FILE_BYTES, &contents, err);
-    if (!ok)
-        buffer_free(&contents);
-    *data = contents.data;
-    *size = contents.size;
-    return ok;
+    return buffer_hand_over(&contents, ok, data, size);
 }
 
 /* Returns the index of the output that holds the result, or -1. */

@@ -9,6 +9,7 @@
 
 #include "daemon/client/stream.h"
 #include "daemon/filter/filter.h"
+#include "daemon/json/bytes.h"
 #include "daemon/protocol/address.h"
 #include "daemon/server/describe.h"
 #include "daemon/server/feeds/readers.h"
@@ -17,6 +18,7 @@
 #include "daemon/server/metrics.h"
 #include "daemon/server/registry.h"
 #include "daemon/server/sockets.h"
+#include "runtime/base/file.h"
 #include "runtime/base/util.h"
 
 #define REOPEN_NS INT64_C(500000000)
@@ -214,7 +216,7 @@ static struct loaded *load_pipeline(struct feed *feed, struct kiln_error *err) {
     int count = feed->settings->set.count;
     struct kiln_setting *settings = ARENA_NEW(&feed->arena, struct kiln_setting, count + 1);
     if (!settings) {
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     for (int i = 0; i < count; i++)

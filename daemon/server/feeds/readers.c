@@ -268,7 +268,7 @@ static struct packet *packet_new(struct readers *readers, size_t size, uint64_t 
         return packet;
     }
     budget_release(budget, size);
-    error_set(err, KILN_E_SYSTEM, "out of memory");
+    (void)fail_memory(err);
     return NULL;
 }
 
@@ -354,7 +354,7 @@ struct readers *readers_start(struct server *server, const struct feed_settings 
                               struct kiln_error *err) {
     struct readers *readers = malloc(sizeof *readers);
     if (!readers) {
-        error_set(err, KILN_E_SYSTEM, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     *readers =

@@ -184,11 +184,7 @@ static bool read_client_file(void *context, const char *path, const char *param,
                                          &contents, err);
     if (!ok && !sent && err->code == KILN_E_DENIED)
         order->needed_file = arena_copy(&order->ticket->arena, path, strlen(path) + 1);
-    if (!ok)
-        buffer_free(&contents);
-    *data = contents.data;
-    *size = contents.size;
-    return ok;
+    return buffer_hand_over(&contents, ok, data, size);
 }
 
 bool order_check_pipeline(const struct kiln_pipeline_info *info, struct kiln_error *err) {
