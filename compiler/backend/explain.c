@@ -89,6 +89,8 @@ static void print_loop(struct buffer *out, const struct step *step, const struct
         buffer_printf(out, ": a running sum of %d rows", step->window);
     else
         buffer_printf(out, ", in lanes of up to %d bits", widest);
+    if (step->band > 1)
+        buffer_printf(out, ", for %d rows", step->band);
     if (gathers)
         buffer_printf(out, ", with %d gather%s", gathers, gathers == 1 ? "" : "s");
     if (kernel->loop->stage_count > 1)

@@ -140,6 +140,7 @@ static int padded_store(struct linker *l, struct draft *d, int from,
                              .lanes = 1,
                              .first_store = found,
                              .store_count = 1,
+                             .band = 1,
                              .taps = arena_copy(l->arena, &tap, sizeof tap),
                              .tap_count = 1,
                              .slot_count = 2 };
@@ -184,6 +185,7 @@ static int step_for(struct linker *l, struct draft *d, const struct loop *loop) 
                          .lanes = kernel->kernel.lanes,
                          .first_store = d->group.store_count,
                          .store_count = kernel->output_count,
+                         .band = loop->band,
                          .taps = taps,
                          .tap_count = kernel->tap_count,
                          .slot_count = kernel->slot_count };

@@ -7,7 +7,7 @@
 #include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
-enum { MOST_NODES = 20000, HEAVY_NODES = 48, LOOKUP_LANES = 32, MOST_LANES = 64 };
+enum { MOST_NODES = 20000, HEAVY_NODES = 48, LOOKUP_LANES = 32 };
 
 struct lowerer {
     const struct schedule *schedule;
@@ -189,11 +189,12 @@ static int lower_expr(struct lowerer *l, const struct expr *e) {
 
 /* Kernels */
 
-static void lower_stores(struct lowerer *l, const struct stage *stage, int first_slot) {
+static void lower_stores(struct lowerer *l, const struct stage *stage, int first_slot, int row) {
     struct lowered *out = l->out;
     int count = out->loop->flat ? 1 : stage->value_count;
     for (int c = 0; c < count; c++) {
-        struct request_store store = { .node = lower_expr(l, stage->values[c]),
+        const struct expr *value = stage_value_below(l->graph, stage, c, row);
+        struct request_store store = { .node = lower_expr(l, value),
                                        .slot = first_slot + (stage->planar ? c : 0),
                                        .channels = stage->planar ? 1 : count,
                                        .stored = stage_stored_type(stage),
@@ -228,7 +229,7 @@ static void lower_wide_remap(struct lowerer *l, const struct stage *stage) {
         (struct request_kernel){ .kind = stage->image->remap->nearest ? KERNEL_NEAREST_REMAP
                                                                       : KERNEL_WIDE_REMAP,
                                  .lanes = WIDE_REMAP_LANES };
-    lower_stores(l, stage, 0);
+    lower_stores(l, stage, 0, 0);
     for (int i = 0; i < l->out->kernel.store_count; i++)
         l->out->stores[i].channels = stage->image->channels;
 }
@@ -242,7 +243,7 @@ static void lower_lookup(struct lowerer *l, const struct stage *stage) {
                                               .shift = form->shift };
     for (int i = 0; i < 4; i++)
         l->out->kernel.grid[i] = (uint8_t)(i ? form->grid.size[i - 1] : form->grid.planes);
-    lower_stores(l, stage, 0);
+    lower_stores(l, stage, 0, 0);
 }
 
 static void lower_turn(const struct lowerer *l, const struct stage *stage) {
@@ -281,6 +282,8 @@ static int choose_lanes(const struct lowered *out, enum level level) {
     int register_bits = 8 * level_vector_bytes(level);
     if (wide_nodes > 4 * HEAVY_NODES)
         return register_bits / 32;
+    if (out->loop->band > 1) /* its rows keep the registers busy */
+        return register_bits / MIN(narrowest, 32);
     int registers = wide_nodes > HEAVY_NODES ? 2 : 4;
     /* Several registers, so that one's latency hides behind the others' work. */
     int lanes =
@@ -302,9 +305,11 @@ static bool lower_formulas(struct lowerer *l, enum level level) {
     const struct stage *first = out->loop->stages[0];
     for (int i = 0, slot = 0; i < out->loop->stage_count; i++) {
         const struct stage *stage = out->loop->stages[i];
-        lower_stores(l, stage, slot);
+        for (int row = 0; row < out->loop->band; row++)
+            lower_stores(l, stage, row * out->output_count + slot, row);
         slot += stage->planar ? stage->value_count : 1;
     }
+    out->kernel.passes = out->loop->band > 1 ? out->loop->stage_count : 1;
     int told = out->loop->directives.lanes;
     out->kernel.flat_channels = out->loop->flat ? first->value_count : 0;
     out->kernel.lanes = told ? told : choose_lanes(out, level);
@@ -331,7 +336,7 @@ static bool lower_loop(const struct schedule *schedule, enum level level, struct
         for (int c = 0; c < (stage->planar ? stage->value_count : 1); c++)
             ARENA_PUSH(l.graph->arena, out->outputs, out->output_count, { stage, c });
     }
-    out->slot_count = out->output_count;
+    out->slot_count = out->output_count * out->loop->band;
     out->alignment = 1;
     const struct stage *first = out->loop->stages[0];
     if (first->form == FORM_REMAP)

@@ -57,6 +57,7 @@ enum kernel_kind {
 
 enum { WIDE_REMAP_LANES = 8 };
 
+enum { MOST_LANES = 64 };
 enum { TURN_BAND = 32 }; /* the rows of one call */
 
 struct request_kernel {
@@ -64,6 +65,8 @@ struct request_kernel {
     int32_t lanes;
     int32_t flat_channels; /* when lanes are interleaved samples, how many make a pixel; else 0 */
     int32_t node_count, store_count;
+    int32_t passes; /* a formula's loops, each for an equal share of the stores */
+    int32_t unused;
     int32_t channels; /* of a remap's or a lookup's result; a turn's bytes in a pixel */
     int32_t shift;    /* of a lookup's sums */
     uint8_t grid[4];  /* a lookup's nodes along four inputs; the first is 1 when it has three */
@@ -97,7 +100,7 @@ struct request_store {
     int32_t unused;
 };
 
-_Static_assert(sizeof(struct request_header) == 128 && sizeof(struct request_kernel) == 40 &&
+_Static_assert(sizeof(struct request_header) == 128 && sizeof(struct request_kernel) == 48 &&
                    sizeof(struct request_node) == 88 && sizeof(struct request_store) == 24,
                "padding would make equal requests differ");
 

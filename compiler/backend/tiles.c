@@ -50,7 +50,8 @@ static void choose_depths(struct arena *arena, struct draft *d) {
         const struct stage *stage = d->origins[s].stage;
         int64_t rows =
             MAX(windows[s].held, MIN(windows[s].last - windows[s].first + 1, DEEPEST_GUESS));
-        step->depth = power_of_two_for(stage->open_y ? rows : MIN(rows, stage->image->height));
+        rows = stage->open_y ? rows : MIN(rows, stage->image->height);
+        step->depth = power_of_two_for(rows + step->band - 1);
         int32_t lead = (int32_t)clamp_int(windows[s].last, -KILN_MAX_SIDE, KILN_MAX_SIDE);
         for (const struct tap *tap = step->taps; tap < step->taps + step->tap_count; tap++) {
             if (producer_of(d, tap) < 0)
@@ -136,7 +137,7 @@ static void place_rings(struct draft *d) {
         const struct step *step = &d->steps[store->step];
         size_t bytes = (size_t)(widest_span(d, step) + step->lanes) * store->pixel_bytes;
         /* An odd number of lines keeps a ring's rows out of each other's cache sets. */
-        store->pitch = round_up(bytes + CACHE_LINE, CACHE_LINE) | CACHE_LINE;
+        store->pitch = round_up(bytes + CACHE_LINE + sizeof(uint64_t), CACHE_LINE) | CACHE_LINE;
         store->at = d->group.ring_bytes;
         d->group.ring_bytes += store->pitch * (step->depth + (store->edge == EDGE_CONSTANT));
     }
@@ -181,8 +182,13 @@ static void reserve_state(struct draft *d, struct program *program) {
         group->slot_count += step->slot_count;
         group->cursor_count += step->store_count + step->tap_count;
         size_t bounce = 0;
-        for (int i = 0; i < step->store_count; i++)
-            bounce += (size_t)step->lanes * d->stores[step->first_store + i].pixel_bytes;
+        for (int i = 0; i < step->store_count; i++) {
+            const struct store *output = &d->stores[step->first_store + i];
+            bounce += (size_t)step->lanes * step->band * output->pixel_bytes;
+            if (step->band > 1 && output->plane >= 0)
+                program->spare_bytes =
+                    MAX(program->spare_bytes, (size_t)widest_span(d, step) * output->pixel_bytes);
+        }
         for (const struct tap *tap = step->taps; tap < step->taps + step->tap_count; tap++) {
             if (tap->role == TAP_WHOLE)
                 continue;
@@ -221,8 +227,8 @@ void cut_tiles(struct arena *arena, struct draft *d, struct program *program) {
     }
     int32_t shared = (group->height + 4 * program->seats - 1) / (4 * program->seats);
     int32_t rows = MAX(MIN(TILE_PIXELS / group->tile_width, shared), MAX(tallest / 2, 1));
-    group->band =
-        d->origins[group->step_count - 1].kernel->kernel.kind == KERNEL_TURN ? TURN_BAND : 1;
+    const struct lowered *last = d->origins[group->step_count - 1].kernel;
+    group->band = last->kernel.kind == KERNEL_TURN ? TURN_BAND : last->loop->band;
     rows = MIN(told.tile_height ? told.tile_height : rows, group->height);
     group->tile_height = (int32_t)round_up((size_t)rows, (size_t)MAX(group->band, 2));
     group->tiles_per_column = (group->height + group->tile_height - 1) / group->tile_height;

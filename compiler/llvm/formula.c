@@ -19,6 +19,7 @@ struct formula formula_begin(const struct emit *e, const struct kernel *kernel, 
     };
     f.emitted =
         (value(*)[5])arena_alloc(e->arena, (size_t)kernel->head->node_count, sizeof *f.emitted);
+    f.indexes = ARENA_NEW(e->arena, value, kernel->head->node_count);
     for (const struct request_node *n = kernel->nodes; n < kernel->nodes + kernel->head->node_count;
          n++)
         if (node_varies(n) && node_type(n).bits > 8)
@@ -102,7 +103,7 @@ static value emit_window(struct formula *f, const struct request_node *node,
 
 static value emit_x(const struct formula *f, int bits) {
     const struct emit *e = f->e;
-    value steps[64];
+    value steps[MOST_LANES];
     for (int i = 0; i < f->lanes; i++)
         steps[i] = constant(int_type(e, bits, 0), i);
     return binary(e, LLVMAdd, resize(e, binary(e, LLVMAdd, e->x, f->first), bits, true),
@@ -132,40 +133,6 @@ static value emit_to_int(struct formula *f, const struct request_node *node) {
     return choose(e, large, constant(ints, INT32_MAX), whole);
 }
 
-static bool is_short_product(const struct formula *f, const struct request_node *node) {
-    for (int i = 0; i < 2; i++)
-        if (node->op != OP_MUL || arg(f, node, i)->lo <= INT16_MIN ||
-            arg(f, node, i)->hi > INT16_MAX)
-            return false;
-    return node_varies(node);
-}
-
-/* A sum of two products of 16-bit numbers is one instruction, with no widening before it. */
-static value emit_two_products(struct formula *f, const struct request_node *node) {
-    enum { PART = SIMD_BYTES / 2 };
-    const struct emit *e = f->e;
-    if (node->op != OP_ADD || e->level == LEVEL_NEON || e->level == LEVEL_AVX512 ||
-        f->lanes % PART || !is_short_product(f, arg(f, node, 0)) ||
-        !is_short_product(f, arg(f, node, 1)))
-        return NULL;
-    value factors[2][2], parts[4];
-    for (int i = 0; i < 4; i++)
-        factors[i / 2][i % 2] =
-            splat(e, formula_int(f, arg(f, node, i / 2)->args[i % 2], 16), f->lanes);
-    for (int first = 0; first < f->lanes; first += PART) {
-        value sums[2], pairs[2];
-        for (int upper = 0; upper < 2; upper++) {
-            for (int k = 0; k < 2; k++)
-                pairs[k] = simd_zip(e, slice(e, factors[0][k], first, PART),
-                                    slice(e, factors[1][k], first, PART), upper);
-            sums[upper] = simd_dot_pairs(e, pairs[0], pairs[1]);
-        }
-        const int in_order[] = { 0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15 };
-        parts[first / PART] = shuffle(e, sums[0], sums[1], in_order, PART);
-    }
-    return join(e, parts, f->lanes / PART);
-}
-
 /* Operations whose low bits need only their arguments' low bits. NULL for the others. */
 static value emit_wrapping(struct formula *f, const struct request_node *node, int bits) {
     static const LLVMOpcode opcodes[OP_COUNT] = {
@@ -176,9 +143,12 @@ static value emit_wrapping(struct formula *f, const struct request_node *node, i
     bits = MAX(bits, node->op == OP_SHL   ? bits_for_shift(f, node)
                      : node->op == OP_MUL ? 16
                                           : f->least_bits);
-    value products = bits == 32 ? emit_two_products(f, node) : NULL;
+    value products = bits == 32 ? formula_products(f, node) : NULL;
     if (products)
         return products;
+    value line = formula_line_sum(f, node, bits);
+    if (line)
+        return line;
     if (opcodes[node->op]) {
         value a = formula_int(f, node->args[0], bits);
         return binary(e, opcodes[node->op], a, formula_int(f, node->args[1], bits));
@@ -241,6 +211,10 @@ static value emit_exact(struct formula *f, const struct request_node *node) {
     value high = node->op == OP_SHR ? emit_high_product(f, node) : NULL;
     if (high)
         return high;
+    bool is_short = node->lo >= INT16_MIN && node->hi <= INT16_MAX;
+    value packed = is_short ? formula_packed_products(f, node) : NULL;
+    if (packed)
+        return packed;
     bool two = node->op == OP_MIN || node->op == OP_MAX;
     struct lane_type type =
         common_type(f, node, 1 + two, node->op == OP_SHR ? bits_for_shift(f, node) : 8);
@@ -255,6 +229,30 @@ static value emit_exact(struct formula *f, const struct request_node *node) {
     if (node->op == OP_SHR)
         return binary(e, arg(f, node, 0)->lo < 0 ? LLVMAShr : LLVMLShr, a, b);
     return extreme(e, node->op == OP_MIN, false, type.is_signed, a, b);
+}
+
+static bool is_bound(const struct formula *f, const struct request_node *node, enum op op,
+                     int64_t bound) {
+    return node->op == (int32_t)op && arg(f, node, 1)->op == OP_CONST &&
+           arg(f, node, 1)->value == bound;
+}
+
+/* Packing into bytes clamps to 0..255 by itself. NULL unless the node is such a clamp. */
+static value emit_saturated_bytes(struct formula *f, const struct request_node *node) {
+    const struct request_node *inner = node;
+    if (is_bound(f, inner, OP_MIN, UINT8_MAX))
+        inner = arg(f, inner, 0);
+    if (is_bound(f, inner, OP_MAX, 0))
+        inner = arg(f, inner, 0);
+    if (inner == node || node->lo < 0 || node->hi > UINT8_MAX || !node_varies(inner) ||
+        inner->lo < INT32_MIN || inner->hi > INT32_MAX || f->lanes % SIMD_BYTES ||
+        (f->e->level != LEVEL_AVX2 && f->e->level != LEVEL_SSE42))
+        return NULL;
+    int bits = inner->lo >= INT16_MIN && inner->hi <= INT16_MAX ? 16 : 32;
+    if (bits != node_type(inner).bits)
+        return NULL;
+    return simd_narrow(f->e, formula_int(f, (int)(inner - f->kernel->nodes), bits), 8, 0,
+                       UINT8_MAX);
 }
 
 static value emit_int(struct formula *f, int index, int bits) {
@@ -286,7 +284,10 @@ static value emit_int(struct formula *f, int index, int bits) {
     int own_bits = MAX(node_type(node).bits, f->least_bits);
     if (bits > own_bits && node->op != OP_TO_INT)
         return resize(e, formula_int(f, index, own_bits), bits, node->lo < 0);
-    value v = emit_wrapping(f, node, bits);
+    value v = bits == 8 ? emit_saturated_bytes(f, node) : NULL;
+    if (v)
+        return v;
+    v = emit_wrapping(f, node, bits);
     if (v)
         return resize(e, v, bits, node->lo < 0);
     v = emit_exact(f, node);

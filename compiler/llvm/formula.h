@@ -12,6 +12,7 @@ struct formula {
     value first;    /* the step's first pixel, or sample, counted from the kernel's */
     value vars[MAX_WINDOW_VARS];
     value (*emitted)[5]; /* for each node: as a condition, and in 8, 16, 32 and 64 bits */
+    value *indexes;      /* for each table node: where its indexes wait, clamped, or NULL */
     /* Loads that several nodes share, and that LLVM would not find to be the same. */
     struct shared_load {
         int slot;
@@ -37,10 +38,42 @@ static inline value *formula_known(const struct formula *f, int node, int bits) 
 value formula_read(struct formula *f, const struct request_node *node);
 value formula_table(struct formula *f, const struct request_node *node);
 
-/* In memory.c. Computes and writes the kernel's first `count` stores. */
+/* The pixels that one load takes, from the first, and which of them each lane wants. */
+struct footprint {
+    value first;
+    int pixels, of_lane[MOST_LANES];
+};
+
+/* In memory.c. */
+struct footprint formula_footprint(const struct formula *f, const struct request_node *read);
+
+/* In move.c. Emits a whole step that only moves samples; false for any other. */
+bool formula_move(const struct formula *f);
+
+/* In products.c. NULL unless the node is a sum of products of 16-bit numbers; else in 32 bits. */
+value formula_products(struct formula *f, const struct request_node *sum);
+
+/* In products.c. The same for such a sum shifted down, saturated to signed 16 bits. */
+value formula_packed_products(struct formula *f, const struct request_node *shift);
+
+/* In line_sum.c. NULL unless the node is a sum along a row, of samples with this many bits. */
+value formula_line_sum(struct formula *f, const struct request_node *sum, int bits);
+
+static inline int formula_index_bits(const struct request_node *table) {
+    return table->last <= UINT16_MAX ? 16 : 32;
+}
+
+/* In memory.c. Clamped to the table. */
+value formula_indexes(struct formula *f, const struct request_node *table);
+
+/* In formula_kernel.c. Asks for the parts of frames that lie ahead, where a pixel has
+ * at least this many bytes. */
+void formula_prefetch(const struct formula *f, int least_bytes);
+
+/* In formula_kernel.c. Computes and writes the kernel's first `count` stores. */
 void formula_store(struct formula *f, int count);
 
-/* In memory.c. The bits of floats, with one pattern for every NaN. */
+/* In formula_kernel.c. The bits of floats, with one pattern for every NaN. */
 value with_canonical_nan(const struct emit *e, value floats);
 
 /* In table_neighbours.c. Loads an entry together with those beside it; NULL if there are none. */

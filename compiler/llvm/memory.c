@@ -1,4 +1,4 @@
-/* A formula's loads and stores, and its loop. Every computed address is clamped here once more,
+/* A formula's loads. Every computed address is clamped here once more,
  * whatever was proved: unused lanes hold anything, and a client may change pixels under us. */
 #include <stdlib.h>
 
@@ -14,24 +14,36 @@ static value clamped_index(struct formula *f, int node, value last) {
 }
 
 /* One load a lane: the gather instructions are no faster, and on many CPUs much slower. */
-static value gather(const struct emit *e, struct lane_type type, value base, value offsets,
-                    int64_t step_bytes) {
-    LLVMTypeRef sample = stored_type(e, type, 0);
-    if (!lanes_of(offsets))
-        return invariant(
-            e, load(e, sample, advance(e, base, resize(e, offsets, 64, false), step_bytes)));
-    /* Loading an offset from the stack costs less than taking it out of a register. */
-    int bits = bits_of(offsets);
-    value spilled = stack_bytes(e, lanes_of(offsets) * bits / 8);
-    store(e, offsets, spilled);
-    value result = LLVMGetPoison(stored_type(e, type, lanes_of(offsets)));
-    for (int i = 0; i < lanes_of(offsets); i++) {
-        value offset = load(e, int_type(e, bits, 0), advance_by(e, spilled, (int64_t)i * bits / 8));
+static value gather_from_memory(const struct emit *e, struct lane_type type, value base,
+                                value offsets, int lanes, int bits, int64_t step_bytes) {
+    value result = LLVMGetPoison(stored_type(e, type, lanes));
+    for (int i = 0; i < lanes; i++) {
+        value offset = load(e, int_type(e, bits, 0), advance_by(e, offsets, (int64_t)i * bits / 8));
         LLVMSetVolatile(offset, true);
-        value loaded = load(e, sample, advance(e, base, resize(e, offset, 64, false), step_bytes));
+        value loaded = load(e, stored_type(e, type, 0),
+                            advance(e, base, resize(e, offset, 64, false), step_bytes));
         result = LLVMBuildInsertElement(e->builder, result, loaded, index_constant(e, i), "");
     }
     return result;
+}
+
+static value gather(const struct emit *e, struct lane_type type, value base, value offsets,
+                    int64_t step_bytes) {
+    if (!lanes_of(offsets))
+        return invariant(e, load(e, stored_type(e, type, 0),
+                                 advance(e, base, resize(e, offsets, 64, false), step_bytes)));
+    /* Loading an offset from the stack costs less than taking it out of a register. */
+    value spilled = stack_bytes(e, lanes_of(offsets) * bits_of(offsets) / 8);
+    store(e, offsets, spilled);
+    return gather_from_memory(e, type, base, spilled, lanes_of(offsets), bits_of(offsets),
+                              step_bytes);
+}
+
+value formula_indexes(struct formula *f, const struct request_node *table) {
+    const struct emit *e = f->e;
+    int bits = formula_index_bits(table);
+    value index = LLVMBuildFreeze(e->builder, formula_int(f, table->args[0], bits), "");
+    return intrinsic2(e, "llvm.umin", index, constant(int_type(e, bits, 0), table->last));
 }
 
 /* Sixteen byte shuffles by the index's low bits, and a tree of choices by its high ones. */
@@ -57,11 +69,15 @@ value formula_table(struct formula *f, const struct request_node *node) {
                                        slice(f->e, index, i * SIMD_BYTES, SIMD_BYTES), 0, 16);
         return join(f->e, parts, f->lanes / SIMD_BYTES);
     }
+    value waiting = f->indexes[node - f->kernel->nodes];
+    if (waiting)
+        return gather_from_memory(f->e, node->stored, data_pointer(f->e, node->slot), waiting,
+                                  f->lanes, formula_index_bits(node), node->stored.bits / 8);
     value shared = formula_table_neighbours(f, node);
     if (shared)
         return shared;
-    value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
-    return gather(f->e, node->stored, data_pointer(f->e, node->slot), index, node->stored.bits / 8);
+    return gather(f->e, node->stored, data_pointer(f->e, node->slot), formula_indexes(f, node),
+                  node->stored.bits / 8);
 }
 
 static value read_anywhere(struct formula *f, const struct request_node *node) {
@@ -85,25 +101,24 @@ static value read_anywhere(struct formula *f, const struct request_node *node) {
                   1);
 }
 
-/* The pixels that one load takes, from the first, and which of them a lane wants. */
-struct footprint {
-    value first;
-    int pixels, phase;
-};
-
-static struct footprint footprint_of(const struct formula *f, const struct request_node *node) {
+struct footprint formula_footprint(const struct formula *f, const struct request_node *node) {
     const struct emit *e = f->e;
     int group = node->divisor == 2 ? 2 : node->scale > 1 && node->args[0] < 0 ? node->scale : 1;
     int64_t whole = floor_div(node->offset, group);
     int phase = (int)(node->offset - whole * group);
-    if (node->divisor == 2)
-        return (
-            struct footprint){ binary_by(e, LLVMAdd, binary_by(e, LLVMLShr, f->first, 1), whole),
-                               f->lanes / 2 + phase, phase };
+    struct footprint span;
+    for (int i = 0; i < f->lanes; i++)
+        span.of_lane[i] =
+            node->scale < 0 ? f->lanes - 1 - i : (i * node->scale + phase) / node->divisor;
+    if (node->divisor == 2) {
+        span.first = binary_by(e, LLVMAdd, binary_by(e, LLVMLShr, f->first, 1), whole);
+        span.pixels = f->lanes / 2 + phase;
+        return span;
+    }
     int64_t offset = node->scale < 0 ? whole - (f->lanes - 1) : whole * group;
-    return (struct footprint){ binary_by(e, LLVMAdd, binary_by(e, LLVMMul, f->first, node->scale),
-                                         offset),
-                               f->lanes * MAX(node->scale, 1), phase };
+    span.first = binary_by(e, LLVMAdd, binary_by(e, LLVMMul, f->first, node->scale), offset);
+    span.pixels = f->lanes * MAX(node->scale, 1);
+    return span;
 }
 
 /* Half of all unaligned 32-byte loads straddle a cache line and count twice, so where a stencil
@@ -184,16 +199,12 @@ static value load_samples(struct formula *f, const struct request_node *node, va
     if (!is_better_cut(f, node, at))
         return load(e, type, advance_by(e, first, at));
     int64_t below = floor_div(at, SIMD_HALF) * SIMD_HALF;
-    int count = f->lanes * node->stored.bits / 8 / SIMD_BYTES, picks[SIMD_BYTES];
-    for (int i = 0; i < SIMD_BYTES; i++) {
-        int place = i % SIMD_HALF + (int)(at - below);
-        picks[i] = i / SIMD_HALF * SIMD_HALF + place % SIMD_HALF + place / SIMD_HALF * SIMD_BYTES;
-    }
+    int count = f->lanes * node->stored.bits / 8 / SIMD_BYTES, cut = (int)(at - below);
     value *parts = ARENA_NEW(e->arena, value, count);
     for (int i = 0; i < count; i++, below += SIMD_BYTES) {
         value lower = load_aligned(f, node->slot, first, below);
         value upper = load_aligned(f, node->slot, first, below + SIMD_HALF);
-        parts[i] = simd_opaque(e, shuffle(e, lower, upper, picks, SIMD_BYTES));
+        parts[i] = simd_cut(e, lower, upper, cut);
     }
     return LLVMBuildBitCast(e->builder, join(e, parts, count), type, "");
 }
@@ -214,69 +225,11 @@ value formula_read(struct formula *f, const struct request_node *node) {
         return load_samples(f, node, advance(e, row, f->first, bytes), node->offset * pixel);
     if (reads_four_bytes(f, node))
         return load_channel(f, node, advance(e, row, f->first, pixel));
-    struct footprint span = footprint_of(f, node);
+    struct footprint span = formula_footprint(f, node);
     value samples = load(e, stored_type(e, node->stored, span.pixels * node->channels),
                          advance(e, row, span.first, pixel));
-    int picks[64];
-    for (int i = 0; i < f->lanes; i++) {
-        int at =
-            node->scale < 0 ? f->lanes - 1 - i : (i * node->scale + span.phase) / node->divisor;
-        picks[i] = at * node->channels + node->index;
-    }
+    int picks[MOST_LANES];
+    for (int i = 0; i < f->lanes; i++)
+        picks[i] = span.of_lane[i] * node->channels + node->index;
     return shuffle(e, samples, NULL, picks, f->lanes);
-}
-
-/* As integers, since LLVM may put any NaN for another. */
-value with_canonical_nan(const struct emit *e, value floats) {
-    LLVMTypeRef bits = int_type(e, 32, lanes_of(floats));
-    return choose(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, floats, floats, ""),
-                  constant(bits, CANONICAL_NAN_BITS),
-                  LLVMBuildBitCast(e->builder, floats, bits, ""));
-}
-
-static value stored_value(struct formula *f, const struct request_store *out) {
-    const struct emit *e = f->e;
-    if (!out->stored.is_float)
-        return splat(e, formula_int(f, out->node, out->stored.bits), f->lanes);
-    value v = splat(e, formula_float(f, out->node), f->lanes);
-    if (!out->is_output || !(f->kernel->nodes[out->node].may_be_nan))
-        return v;
-    return with_canonical_nan(e, v);
-}
-
-static void store_pixels(const struct formula *f, const struct request_store *out,
-                         value *channels) {
-    const struct emit *e = f->e;
-    int count = f->lanes * out->channels, *picks = ARENA_NEW(e->arena, int, count);
-    for (int i = 0; i < count; i++)
-        picks[i] = i % out->channels * f->lanes + i / out->channels;
-    for (int c = 0; c < out->channels; c++)
-        channels[c] =
-            LLVMBuildBitCast(e->builder, channels[c], stored_type(e, out->stored, f->lanes), "");
-    value to = advance(e, row_pointer(e, out->slot), f->first,
-                       (int64_t)out->channels * out->stored.bits / 8);
-    if (e->level == LEVEL_AVX2 && out->channels == 3 && out->stored.bits == 32 && f->lanes == 8)
-        simd_store_interleaved(e, channels, to);
-    else
-        store(e, shuffle(e, join(e, channels, out->channels), NULL, picks, count), to);
-}
-
-void formula_store(struct formula *f, int count) {
-    const struct request_store *stores = f->kernel->stores;
-    /* All loads come before all stores: a running sum works in place. */
-    value *values = ARENA_NEW(f->e->arena, value, count);
-    for (int i = 0; i < count; i++)
-        values[i] = stored_value(f, &stores[i]);
-    for (int i = 0; i < count; i += stores[i].channels)
-        store_pixels(f, &stores[i], values + i);
-}
-
-void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
-    const struct request_kernel *head = kernel->head;
-    value limit = binary_by(e, LLVMMul, e->count, MAX(head->flat_channels, 1));
-    if (emit_in_phases(e, kernel, limit))
-        return;
-    struct formula f = formula_begin(e, kernel, loop_begin(e, index_constant(e, 0)));
-    formula_store(&f, head->store_count);
-    loop_end(e, f.first, head->lanes, limit);
 }

@@ -1,17 +1,17 @@
-/* A formula that reads many entries of float tables, cut into several loops over a chunk of the
+/* A formula that reads entries of float tables, cut into several loops over a chunk of the
  * row. One finds the indexes, and the next loads the entries and uses them. In a single loop the
  * CPU cannot look far enough ahead to hide the wait for an index, and then for its entry. */
 #include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
 
-enum { CHUNK = 128, CHUNKS_AHEAD = 2, FEWEST_ENTRIES = 8, MOST_PHASES = 4, MOST_CARRIED = 32 };
+enum { CHUNK = 128, MANY_ENTRIES = 8, MOST_PHASES = 4, MOST_CARRIED = 32 };
 
 struct phases {
     const struct kernel *kernel;
     int *of;        /* for each node: how many loads from tables it waits for, one after another */
     bool *carried;  /* for each node: a later phase needs it */
     value *scratch; /* for each carried node */
-    int count, carried_count;
+    int count, carried_count, entries;
 };
 
 static bool is_entry(const struct request_node *node) {
@@ -33,12 +33,11 @@ static void carry(struct phases *p, int index) {
 
 static bool find_phases(struct phases *p) {
     const struct request_kernel *head = p->kernel->head;
-    int entries = 0;
     for (int i = 0; i < head->node_count; i++) {
         const struct request_node *node = &p->kernel->nodes[i];
         if (op_is_window(node->op))
             return false;
-        entries += is_entry(node);
+        p->entries += is_entry(node);
         for (int k = 0; k < 3 && node->args[k] >= 0; k++)
             p->of[i] = MAX(p->of[i], p->of[node->args[k]] + is_entry(node));
         for (int k = 0; k < 3 && node->args[k] >= 0; k++)
@@ -49,7 +48,7 @@ static bool find_phases(struct phases *p) {
     for (int i = 0; i < head->store_count; i++)
         if (p->of[p->kernel->stores[i].node] < p->count - 1)
             carry(p, p->kernel->stores[i].node);
-    return entries >= FEWEST_ENTRIES && p->count <= MOST_PHASES &&
+    return p->entries && p->count <= MOST_PHASES &&
            p->carried_count <= MOST_CARRIED && CHUNK % head->lanes == 0;
 }
 
@@ -77,29 +76,13 @@ static void hand_over(struct formula *f, int index, value pointer) {
     store(f->e, splat(f->e, v, f->lanes), pointer);
 }
 
-/* Memory would stand idle in the phases that touch no row. */
-static void prefetch_rows(const struct formula *f) {
-    const struct emit *e = f->e;
-    const struct request_kernel *head = f->kernel->head;
-    value ahead = binary_by(e, LLVMAdd, f->first, CHUNKS_AHEAD * (int64_t)CHUNK);
-    for (const struct request_node *n = f->kernel->nodes; n < f->kernel->nodes + head->node_count;
-         n++) {
-        int bytes = (head->flat_channels ? 1 : n->channels) * n->stored.bits / 8;
-        if (n->op == OP_READ && !n->is_gather && !n->has_slack && n->index == 0 && n->scale == 1)
-            prefetch(e, advance(e, row_pointer(e, n->slot), ahead, bytes), f->lanes * bytes);
-    }
-    const struct request_store *out = f->kernel->stores;
-    int bytes = out->channels * out->stored.bits / 8;
-    prefetch(e, advance(e, row_pointer(e, out->slot), ahead, bytes), f->lanes * bytes);
-}
-
 static void emit_phase(const struct emit *e, const struct phases *p, int phase, value chunk,
                        value count) {
     const struct request_kernel *head = p->kernel->head;
     value at = loop_begin(e, index_constant(e, 0));
     struct formula f = formula_begin(e, p->kernel, binary(e, LLVMAdd, chunk, at));
-    f.indexes = ARENA_NEW(e->arena, value, head->node_count);
-    f.lanes = MIN(f.lanes, level_vector_bytes(e->level) / 4); /* more would spill */
+    if (p->entries >= MANY_ENTRIES) /* more lanes would spill */
+        f.lanes = MIN(f.lanes, level_vector_bytes(e->level) / 4);
     for (int i = 0; i < head->node_count; i++) {
         if (!p->carried[i] || p->of[i] > phase)
             continue;
@@ -107,7 +90,7 @@ static void emit_phase(const struct emit *e, const struct phases *p, int phase, 
         (p->of[i] < phase ? take_over : hand_over)(&f, i, pointer);
     }
     if (phase == p->count - 1) {
-        prefetch_rows(&f);
+        formula_prefetch(&f, 1); /* memory would stand idle in the other phases */
         formula_store(&f, head->store_count);
     }
     loop_end(e, at, f.lanes, count);

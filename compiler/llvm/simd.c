@@ -209,14 +209,15 @@ value simd_load_parts(const struct emit *e, const value *pointers, int count) {
     return parts;
 }
 
-value simd_opaque(const struct emit *e, value v) {
-    if (!has_avx2(e))
-        return v;
-    LLVMTypeRef type = LLVMTypeOf(v), signature = LLVMFunctionType(type, &type, 1, false);
-    const char *constraints = "=x,0";
-    value nothing = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints), false,
-                                     false, LLVMInlineAsmDialectATT, false);
-    value call = LLVMBuildCall2(e->builder, signature, nothing, &v, 1, "");
+/* Its result has the type of its one or two arguments. */
+static value assembly(const struct emit *e, const char *text, const char *constraints, int count,
+                      value *args) {
+    LLVMTypeRef type = LLVMTypeOf(args[0]);
+    LLVMTypeRef signature =
+        LLVMFunctionType(type, (LLVMTypeRef[]){ type, type }, (unsigned)count, false);
+    value code = LLVMGetInlineAsm(signature, text, strlen(text), constraints, strlen(constraints),
+                                  false, false, LLVMInlineAsmDialectATT, false);
+    value call = LLVMBuildCall2(e->builder, signature, code, args, (unsigned)count, "");
     const char *traits[] = { "memory", "nounwind", "willreturn" };
     for (size_t i = 0; i < COUNT_OF(traits); i++) {
         unsigned kind = LLVMGetEnumAttributeKindForName(traits[i], strlen(traits[i]));
@@ -224,4 +225,14 @@ value simd_opaque(const struct emit *e, value v) {
                                  LLVMCreateEnumAttribute(e->context, kind, 0));
     }
     return call;
+}
+
+value simd_opaque(const struct emit *e, value v) {
+    return has_avx2(e) ? assembly(e, "", "=x,0", 1, &v) : v;
+}
+
+/* As a shuffle, LLVM would use two instructions wherever `bytes` is a multiple of 4. */
+value simd_cut(const struct emit *e, value lower, value upper, int bytes) {
+    return assembly(e, arena_printf(e->arena, "vpalignr $$%d, $1, $2, $0", bytes), "=x,x,x", 2,
+                    (value[]){ lower, upper });
 }

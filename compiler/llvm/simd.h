@@ -59,6 +59,9 @@ void simd_store_interleaved(const struct emit *e, const value channels[3], value
 /* A vector of `count` equal parts, each loaded from its own pointer. */
 value simd_load_parts(const struct emit *e, const value *pointers, int count);
 
+/* AVX2 only. In each half, the 16 bytes that start `bytes` into lower's and run on into upper's. */
+value simd_cut(const struct emit *e, value lower, value upper, int bytes);
+
 /* The same value, but LLVM cannot see how it was made, and so cannot make it another way. */
 value simd_opaque(const struct emit *e, value v);
 

@@ -278,6 +278,7 @@ static void find_loop(struct placer *p, struct stage *stage, int64_t size) {
     loop->demand = p->demands[stage->image->id];
     loop->open = stage->open_y;
     loop->flat = flat;
+    loop->loop.band = 1;
     stage->loop = &loop->loop;
     ARENA_PUSH(arena, p->loops.items, p->loops.count, stage->loop);
 }

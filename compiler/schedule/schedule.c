@@ -6,14 +6,16 @@
 #include "runtime/base/util.h"
 
 static bool (*const passes[])(struct schedule *) = {
-    choose_forms,     /* one stage for each image; fast forms of remap and lookup */
-    inline_as_told,   /* first, since the reads that it leaves may be gathers */
-    tabulate_weights, /* before unrolling, which then finds constants */
-    separate_windows, /* shared terms become stages; running sums; unrolling */
-    bound_gathers,    /* after unrolling, which turns some gathers into loads */
-    place_stages,     /* inline, ring or frame; siblings */
-    inline_placed,    tabulate_functions, /* after inlining, so that it sees whole functions */
-    choose_layouts,                       /* last: it looks at what each loop finally computes */
+    choose_forms,       /* one stage for each image; fast forms of remap and lookup */
+    inline_as_told,     /* first, since the reads that it leaves may be gathers */
+    tabulate_weights,   /* before unrolling, which then finds constants */
+    separate_windows,   /* shared terms become stages; running sums; unrolling */
+    bound_gathers,      /* after unrolling, which turns some gathers into loads */
+    place_stages,       /* inline, ring or frame; siblings */
+    inline_placed,      /* carries that out */
+    tabulate_functions, /* after inlining, so that it sees whole functions */
+    choose_layouts,     /* it looks at what each loop finally computes */
+    choose_bands,       /* several rows at a time, for stencils */
 };
 
 bool schedule_graph(struct schedule *schedule, struct graph *graph, struct kiln_error *err) {

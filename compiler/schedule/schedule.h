@@ -52,6 +52,7 @@ struct loop {
     int stage_count;
     bool root; /* its stages live in frames, and it ends a group */
     bool flat; /* its lanes are interleaved samples, not pixels */
+    int band;  /* the rows that it computes at a time */
     struct directives directives;
     int64_t code_size;
 };
@@ -96,6 +97,10 @@ bool stage_uses_coordinate(const struct schedule *schedule, const struct stage *
 /* Whether every channel is the same formula of that channel of images with as many. */
 bool stage_is_flat(const struct schedule *schedule, const struct stage *stage);
 
+/* A channel of the stage, this many rows below the pixel that is being computed. */
+const struct expr *stage_value_below(struct graph *graph, const struct stage *stage, int channel,
+                                     int rows);
+
 /* Fails with "FILE:LINE:COLUMN: error: cannot schedule 'NAME': ...". */
 bool refuse_directive(const struct schedule *schedule, const struct stage *stage,
                       const char *format, ...) PRINTF_LIKE(3);
@@ -110,5 +115,6 @@ bool place_stages(struct schedule *schedule);
 bool inline_placed(struct schedule *schedule);
 bool tabulate_functions(struct schedule *schedule);
 bool choose_layouts(struct schedule *schedule);
+bool choose_bands(struct schedule *schedule);
 
 #endif

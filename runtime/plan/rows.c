@@ -65,16 +65,19 @@ OUT_OF_LINE void run_tail(struct seat *seat, const struct step *step, struct int
             bounce += (loaded.end - loaded.begin) * pixel;
         }
     }
-    for (int i = 0; i < step->store_count; i++) {
-        ptrdiff_t pixel = outputs[i].pixel_bytes;
-        moved[i] = outputs[i].plane < 0 ? (char *)slots[i] + (tail.begin - first) * pixel : bounce;
-        bounce += outputs[i].plane < 0 ? 0 : step->lanes * pixel;
+    for (int i = 0; i < step->store_count * step->band; i++) {
+        const struct store *output = &outputs[i % step->store_count];
+        ptrdiff_t pixel = output->pixel_bytes;
+        moved[i] = output->plane < 0 ? (char *)slots[i] + (tail.begin - first) * pixel : bounce;
+        bounce += output->plane < 0 ? 0 : step->lanes * pixel;
     }
     seat->program->kernels[step->kernel](moved, step->data, seat->uniforms, tail.begin, y,
                                          step->lanes);
-    for (int i = 0; i < step->store_count && outputs[i].plane >= 0; i++)
-        memcpy((char *)slots[i] + (ptrdiff_t)(tail.begin - first) * outputs[i].pixel_bytes,
-               moved[i], (size_t)(tail.end - tail.begin) * outputs[i].pixel_bytes);
+    for (int i = 0; i < step->store_count * step->band && outputs->plane >= 0; i++) {
+        ptrdiff_t pixel = outputs[i % step->store_count].pixel_bytes;
+        memcpy((char *)slots[i] + (tail.begin - first) * pixel, moved[i],
+               (size_t)((tail.end - tail.begin) * pixel));
+    }
 }
 
 ALWAYS_INLINE void run_kernel(struct seat *seat, const struct step *step, int32_t y) {
@@ -138,8 +141,33 @@ ALWAYS_INLINE void pad_side(const struct store *store, char *row, struct interva
         memcpy(to, value, pixel);
 }
 
+/* Whole words of the edge's pixel. A row has room for the surplus on either side. */
+ALWAYS_INLINE void repeat_edges(const struct store *store, char *row, struct interval stored,
+                                size_t pixel) {
+    const uint64_t ones = UINT64_MAX / (UINT64_MAX >> (64 - 8 * pixel));
+    uint64_t word = 0;
+    if (stored.begin < 0) {
+        memcpy(&word, row, pixel);
+        word *= ones;
+        for (char *to = row; to > row + stored.begin * (ptrdiff_t)pixel; to -= sizeof word)
+            memcpy(to - sizeof word, &word, sizeof word);
+    }
+    if (stored.end > store->width) {
+        char *to = row + store->width * pixel;
+        word = 0;
+        memcpy(&word, to - pixel, pixel);
+        word *= ones;
+        for (; to < row + stored.end * pixel; to += sizeof word)
+            memcpy(to, &word, sizeof word);
+    }
+}
+
 ALWAYS_INLINE void pad_sides(const struct store *store, char *row, struct interval stored,
                              const char *constants, size_t pixel) {
+    if (store->edge == EDGE_CLAMP && sizeof(uint64_t) % pixel == 0) {
+        repeat_edges(store, row, stored, pixel);
+        return;
+    }
     pad_side(store, row, (struct interval){ stored.begin, 0 }, constants, pixel);
     pad_side(store, row, (struct interval){ store->width, stored.end }, constants, pixel);
 }
@@ -173,12 +201,23 @@ OUT_OF_LINE void pad_row(const struct seat *seat, const struct step *step, int i
     }
 }
 
+OUT_OF_LINE void point_at_band(struct seat *seat, const struct step *step,
+                               const struct cursor *outputs, int32_t y) {
+    void **slot = seat->slots + step->first_slot + step->store_count;
+    for (int32_t row = y + 1; row < y + step->band; row++)
+        for (const struct cursor *out = outputs; out < outputs + step->store_count; out++)
+            *slot++ = !out->tags && row >= out->height ? seat->spare
+                                                       : cursor_row(out, row & out->row_mask);
+}
+
 void seat_compute(struct seat *seat, const struct step *step, int32_t y) {
     void **slots = seat->slots + step->first_slot;
     const struct cursor *outputs = seat->cursors + step->first_cursor;
     const struct cursor *cursor = outputs + step->store_count;
     for (int i = 0; i < step->store_count; i++)
         slots[i] = cursor_row(&outputs[i], y & outputs[i].row_mask);
+    if (step->band > 1)
+        point_at_band(seat, step, outputs, y);
     if (step->window) {
         run_sum(seat, step, cursor, y);
     } else {
@@ -191,9 +230,9 @@ void seat_compute(struct seat *seat, const struct step *step, int32_t y) {
         }
         run_kernel(seat, step, y);
     }
-    if (!outputs->tags)
-        return;
-    seat->tags[step->first_tag + (y & outputs->row_mask)] = y;
-    for (int i = 0; i < step->store_count; i++)
-        pad_row(seat, step, step->first_store + i, y);
+    for (int32_t row = y; outputs->tags && row < y + step->band; row++) {
+        seat->tags[step->first_tag + (row & outputs->row_mask)] = row;
+        for (int i = 0; i < step->store_count; i++)
+            pad_row(seat, step, step->first_store + i, row);
+    }
 }

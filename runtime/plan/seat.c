@@ -32,6 +32,7 @@ static size_t lay_out(struct seat *seat, const struct program *program, char *me
     seat->slots = (void **)carve(memory, &used, most.slot_count, sizeof(void *));
     seat->tail_slots = (void **)carve(memory, &used, most.slot_count, sizeof(void *));
     seat->bounce = carve(memory, &used, 1, program->bounce_bytes);
+    seat->spare = carve(memory, &used, 1, program->spare_bytes);
     /* A row's last vector reads past it, and the lanes that do are never used. */
     carve(memory, &used, 1, program->overrun_bytes + CACHE_LINE);
     seat->scratch = carve(memory, &used, 1, most.ring_bytes + program->overrun_bytes + CACHE_LINE);

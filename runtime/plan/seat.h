@@ -22,7 +22,7 @@ struct seat {
     int column;
     uint64_t frame;
 
-    char *scratch, *bounce;
+    char *scratch, *bounce, *spare;
     struct kiln_plane *rings; /* for each store; `data` is where column 0 would be */
     struct cursor *cursors;
     int32_t *tags;
@@ -39,7 +39,7 @@ void seat_init(struct seat *seat, const struct program *program, const struct ki
 /* Keeps the rings' rows if the frame, the group and the column are the same as before. */
 void seat_enter(struct seat *seat, uint64_t frame, const struct group *group, int column);
 
-/* Computes a row of a step of the group that was entered. */
+/* Computes a row, or the band that starts there, of a step of the group that was entered. */
 void seat_compute(struct seat *seat, const struct step *step, int32_t y);
 
 #endif

@@ -10,7 +10,8 @@
 #include "runtime/plan/edge.h"
 
 /* Generated code: computes `count` pixels of row `y` from column `x`, rounded up to whole vectors.
- * `rows` has a pointer for each output, at column x, and then the slots of the step's taps. */
+ * `rows` has a pointer for each output, at column x and for each row of a band, and then the slots
+ * of the step's taps. */
 typedef void row_kernel(void *const *rows, const void *const *data, const uint32_t *uniforms,
                         int32_t x, int32_t y, int32_t count);
 
@@ -78,6 +79,7 @@ struct step {
     const void *const *data;
     int lanes;                    /* pixels in a vector */
     int first_store, store_count; /* its outputs */
+    int band;                     /* the rows that its kernel has slots for, in each output */
     const struct tap *taps;       /* those on later steps come first, so that no fetch undoes one */
     int tap_count, slot_count;
     int32_t window;                          /* the rows of a running sum, or 0 */
@@ -110,6 +112,7 @@ struct program {
     size_t temporary_bytes;
     size_t overrun_bytes; /* the most that one vector of a step reads or writes in one row */
     size_t bounce_bytes;  /* for the last vector of a row, in all its slots */
+    size_t spare_bytes;   /* for the rows of a band that lie below a frame */
     size_t zero_bytes;
     const char *zeros; /* a running sum starts from their middle, which stands for any row */
     row_kernel *const *kernels;

@@ -1,0 +1,98 @@
+/* A formula's loop, and its stores. */
+#include <stdlib.h>
+
+#include "compiler/ir/scalar.h"
+#include "compiler/llvm/formula.h"
+
+/* As integers, since LLVM may put any NaN for another. */
+value with_canonical_nan(const struct emit *e, value floats) {
+    LLVMTypeRef bits = int_type(e, 32, lanes_of(floats));
+    return choose(e, LLVMBuildFCmp(e->builder, LLVMRealUNO, floats, floats, ""),
+                  constant(bits, CANONICAL_NAN_BITS),
+                  LLVMBuildBitCast(e->builder, floats, bits, ""));
+}
+
+static value stored_value(struct formula *f, const struct request_store *out) {
+    const struct emit *e = f->e;
+    if (!out->stored.is_float)
+        return splat(e, formula_int(f, out->node, out->stored.bits), f->lanes);
+    value v = splat(e, formula_float(f, out->node), f->lanes);
+    if (!out->is_output || !(f->kernel->nodes[out->node].may_be_nan))
+        return v;
+    return with_canonical_nan(e, v);
+}
+
+static void store_pixels(const struct formula *f, const struct request_store *out,
+                         value *channels) {
+    const struct emit *e = f->e;
+    int count = f->lanes * out->channels, *picks = ARENA_NEW(e->arena, int, count);
+    for (int i = 0; i < count; i++)
+        picks[i] = i % out->channels * f->lanes + i / out->channels;
+    for (int c = 0; c < out->channels; c++)
+        channels[c] =
+            LLVMBuildBitCast(e->builder, channels[c], stored_type(e, out->stored, f->lanes), "");
+    store(e, shuffle(e, join(e, channels, out->channels), NULL, picks, count),
+          advance(e, row_pointer(e, out->slot), f->first,
+                  (int64_t)out->channels * out->stored.bits / 8));
+}
+
+void formula_store(struct formula *f, int count) {
+    const struct request_store *stores = f->kernel->stores;
+    /* All loads come before all stores: a running sum works in place. */
+    value *values = ARENA_NEW(f->e->arena, value, count);
+    for (int i = 0; i < count; i++)
+        values[i] = stored_value(f, &stores[i]);
+    for (int i = 0; i < count; i += stores[i].channels)
+        store_pixels(f, &stores[i], values + i);
+}
+
+static void prefetch_row(const struct formula *f, int slot, int step_bytes, int least_bytes) {
+    enum { AHEAD_BYTES = 1024 };
+    const struct emit *e = f->e;
+    if (abs(step_bytes) * MAX(f->kernel->head->flat_channels, 1) < least_bytes)
+        return;
+    value here = advance(e, row_pointer(e, slot), f->first, step_bytes);
+    prefetch(e, advance_by(e, here, step_bytes < 0 ? -AHEAD_BYTES : AHEAD_BYTES),
+             f->lanes * abs(step_bytes));
+}
+
+void formula_prefetch(const struct formula *f, int least_bytes) {
+    enum { MOST_ROWS = 4 };
+    const struct request_kernel *head = f->kernel->head;
+    int slots[MOST_ROWS], count = 0;
+    for (const struct request_node *n = f->kernel->nodes;
+         n < f->kernel->nodes + head->node_count && count < MOST_ROWS; n++) {
+        bool streams =
+            n->op == OP_READ && !n->is_gather && !n->has_slack && n->divisor == 1 && n->args[1] < 0;
+        for (int i = 0; i < count; i++)
+            streams &= slots[i] != n->slot;
+        if (!streams)
+            continue;
+        slots[count++] = n->slot;
+        int samples = n->scale * (head->flat_channels ? 1 : n->channels);
+        prefetch_row(f, n->slot, samples * n->stored.bits / 8, least_bytes);
+    }
+    for (const struct request_store *out = f->kernel->stores;
+         out < f->kernel->stores + head->store_count; out += out->channels)
+        if (out->is_output)
+            prefetch_row(f, out->slot, out->channels * out->stored.bits / 8, least_bytes);
+}
+
+void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
+    const struct request_kernel *head = kernel->head;
+    value limit = binary_by(e, LLVMMul, e->count, MAX(head->flat_channels, 1));
+    if (emit_in_phases(e, kernel, limit))
+        return;
+    struct request_kernel share = *head;
+    share.store_count /= head->passes;
+    for (int first = 0; first < head->store_count; first += share.store_count) {
+        struct kernel pass = { &share, kernel->nodes, kernel->stores + first };
+        struct formula f = formula_begin(e, &pass, loop_begin(e, index_constant(e, 0)));
+        /* Frames of narrow pixels fit the caches, and a bare copy leaves no time for it. */
+        if (head->node_count > 1)
+            formula_prefetch(&f, 3);
+        if (!formula_move(&f))
+            formula_store(&f, share.store_count);
+        loop_end(e, f.first, head->lanes, limit);
+    }
+}

@@ -1,0 +1,98 @@
+/* Sums of products of 16-bit numbers. One instruction gives two products and their sum in 32 bits,
+ * from factors that are zipped within each half of a vector. */
+#include "compiler/llvm/formula.h"
+#include "compiler/llvm/simd.h"
+
+enum { PART = SIMD_BYTES / 2, MOST_TERMS = 16 };
+
+struct terms {
+    const struct request_node *products[MOST_TERMS];
+    int others[MOST_TERMS]; /* the same in every lane */
+    int product_count, other_count;
+};
+
+static bool is_short(const struct request_node *node) {
+    return node->lo > INT16_MIN && node->hi <= INT16_MAX;
+}
+
+static bool list_terms(const struct request_node *nodes, int index, struct terms *terms,
+                       int depth) {
+    const struct request_node *node = &nodes[index];
+    if (MAX(depth, terms->product_count + terms->other_count) >= MOST_TERMS)
+        return false;
+    if (!node_varies(node))
+        terms->others[terms->other_count++] = index;
+    else if (node->op == OP_MUL && is_short(&nodes[node->args[0]]) &&
+             is_short(&nodes[node->args[1]]))
+        terms->products[terms->product_count++] = node;
+    else
+        return node->op == OP_ADD && list_terms(nodes, node->args[0], terms, depth + 1) &&
+               list_terms(nodes, node->args[1], terms, depth + 1);
+    return true;
+}
+
+static bool find_terms(const struct formula *f, int sum, struct terms *terms) {
+    return (f->e->level == LEVEL_AVX2 || f->e->level == LEVEL_SSE42) && f->lanes % PART == 0 &&
+           list_terms(f->kernel->nodes, sum, terms, 0) && terms->product_count >= 2;
+}
+
+/* Zeros stand in for the partner of a last, odd product. */
+static value factor(struct formula *f, const struct terms *terms, int product, int side,
+                    int first) {
+    const struct emit *e = f->e;
+    if (product == terms->product_count)
+        return LLVMConstNull(int_type(e, 16, PART));
+    value whole = formula_int(f, terms->products[product]->args[side], 16);
+    return slice(e, splat(e, whole, f->lanes), first, PART);
+}
+
+/* Of the lanes that a zip takes from those after `first`. */
+static value zipped_sum(struct formula *f, const struct terms *terms, int first, bool upper) {
+    const struct emit *e = f->e;
+    value sum = constant(int_type(e, 32, 0), 0);
+    for (int i = 0; i < terms->other_count; i++)
+        sum = binary(e, LLVMAdd, sum, formula_int(f, terms->others[i], 32));
+    for (int i = 0; i < terms->product_count; i += 2) {
+        value pairs[2];
+        for (int side = 0; side < 2; side++) {
+            value a = factor(f, terms, i, side, first);
+            pairs[side] = simd_zip(e, a, factor(f, terms, i + 1, side, first), upper);
+        }
+        sum = binary(e, LLVMAdd, sum, simd_dot_pairs(e, pairs[0], pairs[1]));
+    }
+    return sum;
+}
+
+value formula_products(struct formula *f, const struct request_node *sum) {
+    static const int in_order[] = { 0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15 };
+    struct terms terms = { 0 };
+    if (!find_terms(f, (int)(sum - f->kernel->nodes), &terms))
+        return NULL;
+    value parts[MOST_LANES / PART];
+    for (int first = 0; first < f->lanes; first += PART) {
+        value lower = zipped_sum(f, &terms, first, false);
+        parts[first / PART] =
+            shuffle(f->e, lower, zipped_sum(f, &terms, first, true), in_order, PART);
+    }
+    return join(f->e, parts, f->lanes / PART);
+}
+
+/* Packing undoes the zips, so no lane has to cross between halves. */
+value formula_packed_products(struct formula *f, const struct request_node *shift) {
+    const struct request_node *nodes = f->kernel->nodes;
+    struct terms terms = { 0 };
+    if (shift->op != OP_SHR || nodes[shift->args[1]].op != OP_CONST ||
+        nodes[shift->args[1]].value >= 32 || nodes[shift->args[0]].lo < INT32_MIN ||
+        nodes[shift->args[0]].hi > INT32_MAX || node_type(&nodes[shift->args[0]]).bits < 32 ||
+        !find_terms(f, shift->args[0], &terms))
+        return NULL;
+    value parts[MOST_LANES / PART];
+    for (int first = 0; first < f->lanes; first += PART) {
+        value sums[2];
+        for (int upper = 0; upper < 2; upper++)
+            sums[upper] = binary_by(f->e, LLVMAShr, zipped_sum(f, &terms, first, upper),
+                                    nodes[shift->args[1]].value);
+        parts[first / PART] = simd_pack(f->e, sums[0], sums[1]);
+    }
+    return join(f->e, parts, f->lanes / PART);
+}

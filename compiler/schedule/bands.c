@@ -1,0 +1,70 @@
+/* A stencil's neighbouring rows have loads, and often arithmetic, in common. A loop that computes
+ * a band of rows does that part once. */
+#include "compiler/schedule/schedule.h"
+
+enum { BAND = 4, MOST_BAND_CODE = 600, MOST_PERCENT = 80 };
+
+const struct expr *stage_value_below(struct graph *graph, const struct stage *stage, int channel,
+                                     int rows) {
+    struct substitution down = { .y = with_number(graph, OP_ADD, expr_y(graph), rows) };
+    return rows ? substitute(graph, stage->values[channel], &down) : stage->values[channel];
+}
+
+static bool is_stencil(const struct schedule *schedule, const struct stage *stage) {
+    for (int c = 0; c < stage->value_count; c++)
+        if (stage->values[c]->binds)
+            return false;
+    struct expr_list reads = stage_reads(schedule, stage);
+    for (int i = 0; i < reads.count; i++) {
+        struct access access = access_of(schedule->graph, reads.items[i]);
+        if (!access.by_rows || !linear_is_shift(&access.y))
+            return false;
+    }
+    return stage->form == FORM_FORMULA && reads.count > stage->value_count;
+}
+
+/* Of the nodes that depend on pixels. */
+static int band_size(struct graph *graph, const struct loop *loop, int rows) {
+    struct expr_list values = { 0 };
+    for (int i = 0; i < loop->stage_count; i++)
+        for (int c = 0; c < (loop->flat ? 1 : loop->stages[i]->value_count); c++)
+            for (int row = 0; row < rows; row++)
+                ARENA_PUSH(graph->arena, values.items, values.count,
+                           stage_value_below(graph, loop->stages[i], c, row));
+    return list_nodes(graph, values.items, values.count, USES_READ).count;
+}
+
+static bool suits_bands(const struct schedule *schedule, const struct loop *loop) {
+    for (int i = 0; i < loop->stage_count; i++)
+        if (!is_stencil(schedule, loop->stages[i]) ||
+            loop->stages[i]->value_count != loop->stages[0]->value_count)
+            return false;
+    int apart = BAND * band_size(schedule->graph, loop, 1);
+    return apart <= MOST_BAND_CODE &&
+           100 * band_size(schedule->graph, loop, BAND) <= MOST_PERCENT * apart;
+}
+
+/* Where a reader skips rows, a band would compute some for nothing. */
+static bool skips_rows(const struct schedule *schedule) {
+    for (int i = 0; i < schedule->order_count; i++) {
+        struct expr_list reads = stage_reads(schedule, schedule->order[i]);
+        for (int r = 0; r < reads.count; r++) {
+            struct access access = access_of(schedule->graph, reads.items[r]);
+            if (access.by_rows && access.y.scale > access.y.divisor &&
+                stage_of(schedule, reads.items[r]->image)->home == HOME_RING)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool choose_bands(struct schedule *schedule) {
+    if (skips_rows(schedule))
+        return true;
+    for (int i = 0; i < schedule->order_count; i++) {
+        struct loop *loop = schedule->order[i]->loop;
+        if (loop && schedule->order[i] == loop->stages[0] && suits_bands(schedule, loop))
+            loop->band = BAND;
+    }
+    return true;
+}
