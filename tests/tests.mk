@@ -6,6 +6,9 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(BUILD)/libkiln.a $(TEST_LIBS)
 
+$(BUILD)/tests/test_allocations: TEST_LIBS += \
+	$(patsubst %,-Xlinker --wrap=%,malloc calloc realloc reallocarray aligned_alloc strdup mmap)
+
 .PHONY: test test-programs test-unit test-e2e
 
 test:

@@ -12,7 +12,6 @@ struct formula {
     value first;    /* the step's first pixel, or sample, counted from the kernel's */
     value vars[MAX_WINDOW_VARS];
     value (*emitted)[5]; /* for each node: as a condition, and in 8, 16, 32 and 64 bits */
-    value *indexes;      /* for each table node: where its indexes wait, clamped, or NULL */
     /* Loads that several nodes share, and that LLVM would not find to be the same. */
     struct shared_load {
         int slot;
@@ -20,7 +19,7 @@ struct formula {
         value bytes;
     } *loaded;
     int loaded_count;
-    value *indexes; /* NULL, or for each node: NULL, or where formula_spill_index left its lanes */
+    value *indexes; /* for each node: NULL, or where formula_spill_index left its lanes */
 };
 
 struct formula formula_begin(const struct emit *e, const struct kernel *kernel, value first);
@@ -58,13 +57,6 @@ value formula_packed_products(struct formula *f, const struct request_node *shif
 
 /* In line_sum.c. NULL unless the node is a sum along a row, of samples with this many bits. */
 value formula_line_sum(struct formula *f, const struct request_node *sum, int bits);
-
-static inline int formula_index_bits(const struct request_node *table) {
-    return table->last <= UINT16_MAX ? 16 : 32;
-}
-
-/* In memory.c. Clamped to the table. */
-value formula_indexes(struct formula *f, const struct request_node *table);
 
 /* In formula_kernel.c. Asks for the parts of frames that lie ahead, where a pixel has
  * at least this many bytes. */

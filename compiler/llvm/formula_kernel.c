@@ -3,6 +3,7 @@
 
 #include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
+#include "compiler/llvm/simd.h"
 
 /* As integers, since LLVM may put any NaN for another. */
 value with_canonical_nan(const struct emit *e, value floats) {
@@ -31,9 +32,12 @@ static void store_pixels(const struct formula *f, const struct request_store *ou
     for (int c = 0; c < out->channels; c++)
         channels[c] =
             LLVMBuildBitCast(e->builder, channels[c], stored_type(e, out->stored, f->lanes), "");
-    store(e, shuffle(e, join(e, channels, out->channels), NULL, picks, count),
-          advance(e, row_pointer(e, out->slot), f->first,
-                  (int64_t)out->channels * out->stored.bits / 8));
+    value to = advance(e, row_pointer(e, out->slot), f->first,
+                       (int64_t)out->channels * out->stored.bits / 8);
+    if (e->level == LEVEL_AVX2 && out->channels == 3 && out->stored.bits == 32 && f->lanes == 8)
+        simd_store_interleaved(e, channels, to);
+    else
+        store(e, shuffle(e, join(e, channels, out->channels), NULL, picks, count), to);
 }
 
 void formula_store(struct formula *f, int count) {

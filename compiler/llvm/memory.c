@@ -39,13 +39,6 @@ static value gather(const struct emit *e, struct lane_type type, value base, val
                               step_bytes);
 }
 
-value formula_indexes(struct formula *f, const struct request_node *table) {
-    const struct emit *e = f->e;
-    int bits = formula_index_bits(table);
-    value index = LLVMBuildFreeze(e->builder, formula_int(f, table->args[0], bits), "");
-    return intrinsic2(e, "llvm.umin", index, constant(int_type(e, bits, 0), table->last));
-}
-
 /* Sixteen byte shuffles by the index's low bits, and a tree of choices by its high ones. */
 static value pick_from_table(const struct emit *e, value table, value index, int first, int rows) {
     if (rows == 1) {
@@ -69,15 +62,15 @@ value formula_table(struct formula *f, const struct request_node *node) {
                                        slice(f->e, index, i * SIMD_BYTES, SIMD_BYTES), 0, 16);
         return join(f->e, parts, f->lanes / SIMD_BYTES);
     }
-    value waiting = f->indexes[node - f->kernel->nodes];
-    if (waiting)
-        return gather_from_memory(f->e, node->stored, data_pointer(f->e, node->slot), waiting,
-                                  f->lanes, formula_index_bits(node), node->stored.bits / 8);
     value shared = formula_table_neighbours(f, node);
     if (shared)
         return shared;
-    return gather(f->e, node->stored, data_pointer(f->e, node->slot), formula_indexes(f, node),
-                  node->stored.bits / 8);
+    value table = data_pointer(f->e, node->slot), waiting = f->indexes[node->args[0]];
+    int bytes = node->stored.bits / 8;
+    if (waiting && f->kernel->nodes[node->args[0]].hi <= node->last)
+        return gather_from_memory(f->e, node->stored, table, waiting, f->lanes, 32, bytes);
+    value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
+    return gather(f->e, node->stored, table, index, bytes);
 }
 
 static value read_anywhere(struct formula *f, const struct request_node *node) {

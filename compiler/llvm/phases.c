@@ -23,7 +23,8 @@ static void carry(struct phases *p, int index) {
     const struct request_node *nodes = p->kernel->nodes, *node = &nodes[index];
     if (!node_varies(node) || (node->op == OP_READ && !node->is_gather) || p->carried[index])
         return;
-    if (node->op == OP_ADD && nodes[node->args[1]].op == OP_CONST) {
+    if (node->op == OP_ADD && nodes[node->args[1]].op == OP_CONST &&
+        node_may_index(&nodes[node->args[0]])) {
         carry(p, node->args[0]);
         return;
     }
@@ -48,8 +49,8 @@ static bool find_phases(struct phases *p) {
     for (int i = 0; i < head->store_count; i++)
         if (p->of[p->kernel->stores[i].node] < p->count - 1)
             carry(p, p->kernel->stores[i].node);
-    return p->entries && p->count <= MOST_PHASES &&
-           p->carried_count <= MOST_CARRIED && CHUNK % head->lanes == 0;
+    return p->entries && p->count <= MOST_PHASES && p->carried_count <= MOST_CARRIED &&
+           CHUNK % head->lanes == 0;
 }
 
 static struct lane_type carried_type(const struct request_node *node) {

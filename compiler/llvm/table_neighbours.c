@@ -82,7 +82,7 @@ value formula_table_neighbours(struct formula *f, const struct request_node *ent
     if (!(group[1] || group[2] || group[3]) || !node_may_index(base) || split.step < 0 ||
         base->hi + split.step + QUAD - 1 > entry->last)
         return NULL;
-    value indexes = f->indexes ? f->indexes[split.base] : NULL, parts[QUAD][MOST_PARTS];
+    value indexes = f->indexes[split.base], parts[QUAD][MOST_PARTS];
     if (!indexes) {
         indexes = stack_bytes(e, f->lanes * 4);
         formula_spill_index(f, split.base, indexes);

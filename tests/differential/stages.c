@@ -158,6 +158,46 @@ static const struct known_image *edges_stage(struct scope *scope, struct random 
     return add_formula(scope, random, image, body);
 }
 
+/* The shapes of formula that the back end has special code for, on whole numbers. */
+static const struct known_image *idiom_stage(struct scope *scope, struct random *random) {
+    static const struct cast idioms[] = {
+        { KILN_I32, "sum(i in ${-4,-2}..${2,4}, j in -2..${0,3}: $@(x + i, y + j, c))" },
+        { KILN_I32, "($@(x + 1, y - 1, c) - $@(x - 2, y - 1, c)) + ($@(x + 1, y, c) - "
+                    "$@(x - 2, y, c)) * 3 + ($@(x + 1, y + 1, c) - $@(x - 2, y + 1, c)) + y" },
+        { KILN_F32, "sum(j in ${-5,-2}..${2,5}: $@(x, y + j, c) / 7)" },
+        { KILN_F32, "exp(($@(x, y, c) - $@(x + 1, y, c)) / 99) * $@(x, y, c)" },
+        { KILN_U8, "u8(${-9000,9000} * $@(x, y, c) + ${-9000,9000} * $@(x + 1, y, c) + "
+                   "$<0|${-99,99} * $@(x, y + 1, c)> + ${-9999,99999} >> ${0,15})" },
+        { KILN_I16,
+          "i16(($@(x, y, c) - 99) * ${-300,300} + $@(x - 1, y, c) * $@(x, y, c) >> ${1,9})" },
+        { KILN_U8, "u8($<$@(x, y, c) * ${2,300} - ${0,999}|($@(x, y, c) & 7) << ${1,5}>)" },
+    };
+    struct known_image image = *scope->base;
+    image.type = KILN_U8;
+    scope->read_for_size = scope->read_for_channels = true;
+    scope->base = add_formula(scope, random, image,
+                              expand(scope, random, "u8(floor($@(x, y, c) * 51) & 255)", 0));
+    struct cast idiom = RANDOM_ITEM(random, idioms);
+    image.type = idiom.type;
+    return add_formula(scope, random, image, expand(scope, random, idiom.pattern, 0));
+}
+
+/* Samples that only move: flipped, strided or doubled, and in another order of channels. */
+static const struct known_image *move_stage(struct scope *scope, struct random *random) {
+    struct generator *generator = scope->generator;
+    struct known_image image = *scope->base;
+    const char *column =
+        expand(scope, random, "$<x|x + ${-3,3}|${0,90} - x|${2,8} * x + ${0,5}|x // 2>", 0);
+    const char *source = with_border(generator, random, scope->base), *body = "";
+    image.channels = random_chance(random, 70) ? 3 : 4;
+    for (int c = 0; c < image.channels; c++)
+        body = TEXT(generator, "%s%s%s(%s, y, %d)", body, c ? ", " : "", source, column,
+                    random_int(random, 0, scope->base->channels - 1));
+    scope->channels = 0;
+    scope->states_size = true;
+    return add_formula(scope, random, image, TEXT(generator, "[%s]", body));
+}
+
 /* The operators take u8, u16 and f32, and some only certain channels. */
 static void narrow_base(struct scope *scope, struct random *random, int channels) {
     struct known_image image = *scope->base;
@@ -327,9 +367,9 @@ static const struct known_image *def_stage(struct scope *scope, struct random *r
 
 const struct known_image *add_stage(struct generator *generator, struct random *random) {
     static const struct known_image *(*const kinds[])(struct scope *, struct random *) = {
-        formula_stage, formula_stage, formula_stage,    formula_stage, formula_stage,
-        formula_stage, formula_stage, window_stage,     window_stage,  remap_stage,
-        remap_stage,   lookup_stage,  lookup_stage,     library_stage, library_stage,
+        idiom_stage,   idiom_stage,   move_stage,       formula_stage, formula_stage, formula_stage,
+        formula_stage, formula_stage, formula_stage,    formula_stage, window_stage,  window_stage,
+        remap_stage,   remap_stage,   lookup_stage,     lookup_stage,  library_stage, library_stage,
         library_stage, def_stage,     components_stage, edges_stage,   edges_stage,
     };
     int last = generator->image_count - 1;
