@@ -114,6 +114,7 @@ GEOMETRY = [
     Case("resize(@, 101, 37)", bilinear(101, 37), 1, 2e-6),
     Case("resize(@, 23, 10)", bilinear(23, 10), 1, 2e-6),
     Case('resize(@, 100, 9, "nearest")', nearest(100, 9)),
+    Case('resize(@, 23, 6, "nearest")', nearest(23, 6)),
     Case('resize(@, 23, 12, "area")', area(23, 12), 0, 2e-6),
     Case(
         'resize(crop(@, 0, 0, 68, 24), 34, 12, "area")',
@@ -125,6 +126,8 @@ GEOMETRY = [
     Case('resize(@, 80, 5, "area")', area(80, 5), 1, 2e-6),
 ]
 
+STEEP = [[7.98, -7.5, 0.1], [-8.3, 7.9, 0.9], [0.5, 70.25, -70.0]]
+
 COLORS = [
     Case("gray(@)", scaled(lambda rgb: rgb @ [[0.299], [0.587], [0.114]]), 1, 2e-6),
     Case("threshold(@, f.max * 0.375)", scaled(lambda v: 1.0 * (v > 0.375))),
@@ -134,6 +137,9 @@ COLORS = [
         scaled(lambda rgb: rgb @ np.transpose(MATRIX) + [0.1, 0, -0.2]),
         1,
         2e-6,
+    ),
+    Case(  # one row just fits 16-bit factors, one just misses, and one is far too large
+        f"color_matrix(@, {STEEP})", scaled(lambda rgb: rgb @ np.transpose(STEEP)), 1, 2e-5
     ),
     Case("white_balance(@, 1.9, 1, 0.6)", scaled(lambda rgb: rgb * [1.9, 1, 0.6]), 1, 2e-6),
     Case("gamma(@, 2.2)", scaled(lambda v: v**2.2), 1, 2e-6),
