@@ -7,7 +7,7 @@
 #include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
-enum { MOST_NODES = 20000, HEAVY_NODES = 48, LOOKUP_LANES = 32 };
+enum { MOST_NODES = 20000, LIGHT_NODES = 24, HEAVY_NODES = 48, LOOKUP_LANES = 32 };
 
 struct lowerer {
     const struct schedule *schedule;
@@ -286,8 +286,8 @@ static int choose_lanes(const struct lowered *out, enum level level) {
         return register_bits / MIN(narrowest, 32);
     int registers = wide_nodes > HEAVY_NODES ? 2 : 4;
     /* Several registers, so that one's latency hides behind the others' work. */
-    int lanes =
-        MAX(register_bits / narrowest, (widest > 16 ? 4 : 2) * register_bits / MAX(widest, 16));
+    int in_flight = widest > 16 || out->kernel.node_count <= LIGHT_NODES ? 4 : 2;
+    int lanes = MAX(register_bits / narrowest, in_flight * register_bits / MAX(widest, 16));
     return MIN(MIN(lanes, MOST_LANES), registers * register_bits / MIN(widest, 32));
 }
 

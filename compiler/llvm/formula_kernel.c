@@ -51,7 +51,7 @@ void formula_store(struct formula *f, int count) {
 }
 
 static void prefetch_row(const struct formula *f, int slot, int step_bytes, int least_bytes) {
-    enum { AHEAD_BYTES = 1024 };
+    enum { AHEAD_BYTES = 2048 };
     const struct emit *e = f->e;
     if (abs(step_bytes) * MAX(f->kernel->head->flat_channels, 1) < least_bytes)
         return;
@@ -64,8 +64,9 @@ void formula_prefetch(const struct formula *f, int least_bytes) {
     enum { MOST_ROWS = 4 };
     const struct request_kernel *head = f->kernel->head;
     int slots[MOST_ROWS], count = 0;
+    bool bare_copy = head->node_count == 1; /* its loads run far ahead by themselves */
     for (const struct request_node *n = f->kernel->nodes;
-         n < f->kernel->nodes + head->node_count && count < MOST_ROWS; n++) {
+         !bare_copy && n < f->kernel->nodes + head->node_count && count < MOST_ROWS; n++) {
         bool streams =
             n->op == OP_READ && !n->is_gather && !n->has_slack && n->divisor == 1 && n->args[1] < 0;
         for (int i = 0; i < count; i++)
@@ -92,9 +93,7 @@ void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
     for (int first = 0; first < head->store_count; first += share.store_count) {
         struct kernel pass = { &share, kernel->nodes, kernel->stores + first };
         struct formula f = formula_begin(e, &pass, loop_begin(e, index_constant(e, 0)));
-        /* Frames of narrow pixels fit the caches, and a bare copy leaves no time for it. */
-        if (head->node_count > 1)
-            formula_prefetch(&f, 3);
+        formula_prefetch(&f, 3); /* frames of narrower pixels tend to stay in the caches */
         if (!formula_move(&f))
             formula_store(&f, share.store_count);
         loop_end(e, f.first, head->lanes, limit);
