@@ -25,7 +25,7 @@ struct remap {
 };
 
 /* In remap_windows.c. Each writes the block at `index`. */
-void remap_gray_windows(const struct remap *r, value index, int rows);
+void remap_gray_windows(const struct remap *r, value index, bool tall);
 void remap_rgb_windows(const struct remap *r, value index);
 
 /* In remap_windows.c. Fills a table on the stack, for `steps`. */

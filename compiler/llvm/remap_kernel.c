@@ -178,7 +178,7 @@ static void begin_block(const struct remap *r, value index, value offsets, value
         LLVMBasicBlockRef other =
             (kind == REMAP_WINDOWS ? if_likely : if_begin)(e, is_kind(r, index, kind));
         if (r->channels == 1 && kind != REMAP_FAR) {
-            remap_gray_windows(r, index, kind == REMAP_NEAR ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS);
+            remap_gray_windows(r, index, kind == REMAP_NEAR);
         } else if (kind == REMAP_WINDOWS) {
             remap_rgb_windows(r, index);
         } else {

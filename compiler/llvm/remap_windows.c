@@ -3,8 +3,9 @@
 
 /* One channel, from windows: a byte shuffle picks each pixel's neighbours out of 16 columns. */
 
-void remap_gray_windows(const struct remap *r, value index, int rows) {
+void remap_gray_windows(const struct remap *r, value index, bool tall) {
     const struct emit *e = r->e;
+    int rows = tall ? REMAP_TALL_ROWS : REMAP_SHORT_ROWS;
     value block = block_at(r, index), results[2];
     LLVMTypeRef bytes = int_type(e, 8, SIMD_BYTES);
     value cells = load(e, bytes, advance_by(e, block, offsetof(struct remap_block, cells)));
@@ -24,7 +25,7 @@ void remap_gray_windows(const struct remap *r, value index, int rows) {
             pairs[row] = recast(e, simd_pick_bytes(e, join(e, halves, 2), picks), 16);
         }
         value top = pairs[0], bottom = pairs[1], words = recast(e, picks, 16);
-        for (int row = 1; row < (rows == REMAP_TALL_ROWS ? rows : rows - 1); row++) {
+        for (int row = 1; row < (tall ? rows : rows - 1); row++) {
             value reached =
                 compare(e, LLVMIntSGT, words, constant(LLVMTypeOf(words), (row << 12) - 1));
             top = choose(e, reached, pairs[row], top);
