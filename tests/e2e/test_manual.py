@@ -247,7 +247,8 @@ def test_the_listings_for_halide_users_are_true(tmp_path, example, word, flags):
     (tmp_path / "s.kiln").write_text(text[: text.index(shown.splitlines()[0])] + shown)
     np.save(tmp_path / "barrel.npy", exact.barrel(1920, 1080))
     target = ["--size", "1920x1080", "--cpu", "x86-64-v3", "--threads", 4]
-    assert listing in kiln("explain", "s.kiln", *flags, *target, cwd=tmp_path).stdout
+    printed = kiln("explain", "s.kiln", *flags, *target, cwd=tmp_path).stdout
+    assert listing in printed, f"docs/coming-from-halide.md should now show:\n{printed}"
 
 
 def test_every_make_target_that_is_named_exists():
