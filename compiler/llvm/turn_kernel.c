@@ -1,5 +1,5 @@
 /* A copy whose rows are the source's columns, a band of rows at a time. Pixels of up to 4 bytes
- * go through registers in squares; other pixels, and those at the edges, go one by one. */
+ * go through registers in squares; other pixels, and tiles smaller than that, go one by one. */
 #include "compiler/llvm/kernels.h"
 #include "compiler/llvm/simd.h"
 #include "runtime/plan/steps.h"
@@ -22,12 +22,17 @@ static value output_at(const struct turn *t, value x, value y) {
     return advance(e, advance(e, t->to, binary(e, LLVMMul, y, t->stride), 1), x, t->pixel);
 }
 
-static void copy_pixels(const struct turn *t, value left, value right, value top, value bottom) {
+/* A few columns at a time, so that their source rows stay in the first cache. */
+static void copy_pixels(const struct turn *t, value rows) {
+    enum { COLUMNS = 8 };
     const struct emit *e = t->e;
-    value y = loop_begin(e, top), x = loop_begin(e, left);
+    value left = loop_begin(e, index_constant(e, 0));
+    value right = intrinsic2(e, "llvm.smin", binary_by(e, LLVMAdd, left, COLUMNS), e->count);
+    value y = loop_begin(e, index_constant(e, 0)), x = loop_begin(e, left);
     store(e, load(e, int_type(e, 8 * t->pixel, 0), source_at(t, x, y)), output_at(t, x, y));
     loop_end(e, x, 1, right);
-    loop_end(e, y, 1, bottom);
+    loop_end(e, y, 1, rows);
+    loop_end(e, left, COLUMNS, e->count);
 }
 
 /* Pixels of three bytes are turned as four. */
@@ -75,7 +80,6 @@ static void copy_squares(const struct turn *t, value left, value top) {
 void emit_turn_kernel(const struct emit *e, const struct kernel *kernel) {
     enum { SOURCE = 1, OUTPUT = SOURCE + WHOLE_SLOTS };
     const struct request_kernel *head = kernel->head;
-    bool squares = head->channels <= 4;
     struct turn t = { .e = e,
                       .pixel = head->channels,
                       .side = head->channels < 3 ? SIMD_HALF / head->channels : 4,
@@ -93,21 +97,22 @@ void emit_turn_kernel(const struct emit *e, const struct kernel *kernel) {
         intrinsic2(e, "llvm.smin", binary(e, LLVMSub, row_number(e, OUTPUT + WHOLE_HEIGHT), e->y),
                    index_constant(e, TURN_BAND));
 
-    value left = loop_begin(e, index_constant(e, 0)), top = loop_begin(e, index_constant(e, 0));
-    value right = binary_by(e, LLVMAdd, left, (int64_t)2 * t.side),
-          bottom = binary_by(e, LLVMAdd, top, t.side);
-    LLVMBasicBlockRef next = new_block(e);
-    if (squares) {
-        LLVMBasicBlockRef partial =
-            if_begin(e, binary(e, LLVMAnd, compare(e, LLVMIntSLE, right, e->count),
-                               compare(e, LLVMIntSLE, bottom, rows)));
-        copy_squares(&t, left, top);
-        LLVMBuildBr(e->builder, next);
-        continue_in(e, partial);
+    value zero = index_constant(e, 0);
+    LLVMBasicBlockRef done = new_block(e);
+    if (head->channels <= 4) {
+        value last_left = binary_by(e, LLVMSub, e->count, (int64_t)2 * t.side);
+        value last_top = binary_by(e, LLVMSub, rows, t.side);
+        LLVMBasicBlockRef too_small =
+            if_begin(e, compare(e, LLVMIntSGE, binary(e, LLVMOr, last_left, last_top), zero));
+        value left = loop_begin(e, zero), top = loop_begin(e, zero);
+        /* The last squares overlap those before them. */
+        copy_squares(&t, intrinsic2(e, "llvm.smin", left, last_left),
+                     intrinsic2(e, "llvm.smin", top, last_top));
+        loop_end(e, top, t.side, rows);
+        loop_end(e, left, (int64_t)2 * t.side, e->count);
+        LLVMBuildBr(e->builder, done);
+        continue_in(e, too_small);
     }
-    copy_pixels(&t, left, intrinsic2(e, "llvm.smin", right, e->count), top,
-                intrinsic2(e, "llvm.smin", bottom, rows));
-    if_end(e, next);
-    loop_end(e, top, t.side, rows);
-    loop_end(e, left, (int64_t)2 * t.side, e->count);
+    copy_pixels(&t, rows);
+    if_end(e, done);
 }
