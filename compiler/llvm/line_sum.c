@@ -2,7 +2,6 @@
  * in common but the two at the ends, so each adds half of those and takes the rest from the other.
  */
 #include "compiler/llvm/formula.h"
-#include "compiler/llvm/simd.h"
 
 enum { FEWEST_TERMS = 5, MOST_TERMS = 32 };
 
@@ -37,13 +36,6 @@ static bool line_goes_on(const struct kernel *kernel, const struct request_node 
     return false;
 }
 
-static value load_term(const struct formula *f, const struct request_node *term) {
-    const struct emit *e = f->e;
-    value at = binary_by(e, LLVMAdd, f->first, term->offset);
-    return load(e, stored_type(e, term->stored, f->lanes),
-                advance(e, row_pointer(e, term->slot), at, term->stored.bits / 8));
-}
-
 value formula_line_sum(struct formula *f, const struct request_node *sum, int bits) {
     const struct emit *e = f->e;
     const struct request_node *terms[MOST_TERMS];
@@ -55,10 +47,11 @@ value formula_line_sum(struct formula *f, const struct request_node *sum, int bi
         other[i] = i ^ 1;
         ends[i] = i + i % 2 * f->lanes;
     }
-    value half = load_term(f, terms[1]);
+    value half = formula_read(f, terms[1]);
     for (int i = 3; i < count; i += 2)
-        half = binary(e, LLVMAdd, half, load_term(f, terms[i]));
-    value end = shuffle(e, load_term(f, terms[count - 1]), load_term(f, terms[0]), ends, f->lanes);
+        half = binary(e, LLVMAdd, half, formula_read(f, terms[i]));
+    value end =
+        shuffle(e, formula_read(f, terms[count - 1]), formula_read(f, terms[0]), ends, f->lanes);
     return binary(e, LLVMAdd, binary(e, LLVMAdd, half, end),
                   shuffle(e, half, NULL, other, f->lanes));
 }

@@ -114,23 +114,22 @@ struct footprint formula_footprint(const struct formula *f, const struct request
     return span;
 }
 
-/* Half of all unaligned 32-byte loads straddle a cache line and count twice, so where a stencil
- * takes many from one row, two in three are cut out of a pair of aligned ones. */
+/* A load that straddles two cache lines counts twice, so where a stencil takes many from one row,
+ * each such is cut out of a pair that its neighbours share. A ring's rows start on a line. */
 static bool is_better_cut(const struct formula *f, const struct request_node *node, int64_t at) {
     enum { NEARBY_BYTES = 48, FEWEST_NEIGHBOURS = 5 };
     int64_t pixel = (int64_t)node->stored.bits / 8 * node->channels;
     if (f->e->level != LEVEL_AVX2 || !node->has_slack || node->args[0] >= 0 || node->args[1] >= 0 ||
-        at % SIMD_HALF == 0 || f->lanes * node->stored.bits % (8 * SIMD_BYTES))
+        at % SIMD_HALF == 0 || f->lanes * node->stored.bits % (8 * CACHE_LINE))
         return false;
-    int neighbours = 0, rank = 0;
+    int neighbours = 0;
     for (const struct request_node *n = f->kernel->nodes;
          n < f->kernel->nodes + f->kernel->head->node_count; n++) {
         if (n->op != OP_READ || n->is_gather || n->slot != node->slot)
             continue;
         neighbours += llabs(n->offset * pixel - at) <= NEARBY_BYTES;
-        rank += n->offset < node->offset && n->offset * pixel % SIMD_HALF;
     }
-    return neighbours >= FEWEST_NEIGHBOURS && rank % 3 != 1;
+    return neighbours >= FEWEST_NEIGHBOURS;
 }
 
 static value recall(const struct formula *f, int slot, int64_t at) {
@@ -145,12 +144,8 @@ static value remember(struct formula *f, int slot, int64_t at, value bytes) {
     return bytes;
 }
 
-static value load_aligned(struct formula *f, int slot, value first, int64_t at) {
-    value bytes = recall(f, slot, at);
-    LLVMTypeRef type = int_type(f->e, 8, SIMD_BYTES);
-    return bytes ? bytes
-                 : remember(f, slot, at,
-                            simd_opaque(f->e, load(f->e, type, advance_by(f->e, first, at))));
+static value load_bytes(const struct formula *f, value first, int64_t at) {
+    return load(f->e, int_type(f->e, 8, SIMD_BYTES), advance_by(f->e, first, at));
 }
 
 static bool reads_four_bytes(const struct formula *f, const struct request_node *node) {
@@ -191,13 +186,14 @@ static value load_samples(struct formula *f, const struct request_node *node, va
     LLVMTypeRef type = stored_type(e, node->stored, f->lanes);
     if (!is_better_cut(f, node, at))
         return load(e, type, advance_by(e, first, at));
-    int64_t below = floor_div(at, SIMD_HALF) * SIMD_HALF;
-    int count = f->lanes * node->stored.bits / 8 / SIMD_BYTES, cut = (int)(at - below);
+    int count = f->lanes * node->stored.bits / 8 / SIMD_BYTES;
     value *parts = ARENA_NEW(e->arena, value, count);
-    for (int i = 0; i < count; i++, below += SIMD_BYTES) {
-        value lower = load_aligned(f, node->slot, first, below);
-        value upper = load_aligned(f, node->slot, first, below + SIMD_HALF);
-        parts[i] = simd_cut(e, lower, upper, cut);
+    for (int i = 0; i < count; i++, at += SIMD_BYTES) {
+        int64_t below = floor_div(at, SIMD_HALF) * SIMD_HALF;
+        bool straddles = (at & (CACHE_LINE - 1)) > SIMD_BYTES;
+        parts[i] = straddles ? simd_cut(e, load_bytes(f, first, below),
+                                        load_bytes(f, first, below + SIMD_HALF), (int)(at - below))
+                             : load_bytes(f, first, at);
     }
     return LLVMBuildBitCast(e->builder, join(e, parts, count), type, "");
 }
