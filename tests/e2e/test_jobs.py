@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,34 @@ def test_outputs_have_the_bytes_of_kiln_run(site, kind):
     site.run("soften", "in", "-o", "out", "--to", kind, *flags)
     kiln("run", "soften", "in/a.jpeg", "-o", f"want.{kind}", *flags, cwd=site.root)
     assert (site.root / f"out/a.{kind}").read_bytes() == (site.root / f"want.{kind}").read_bytes()
+
+
+def test_large_frames_that_share_a_workers_memory(start_daemon, tmp_path):
+    spec = "input f\noutput same = f\noutput inverse(x, y, c) = u8(255 - f(x, y, c))\n"
+    site = Site(start_daemon, tmp_path / "root", "--threads", 1, specs={"both": spec})
+    sides = {"a.tif": (500, 401), "b.tif": (901, 800), "c.tif": (5, 4), "d.tif": (450, 500)}
+    inputs = {name: picture(site.root / "in" / name, (*size, 3)) for name, size in sides.items()}
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(inputs["a.tif"]).save(site.root / "in/b.png", exif=exif, compress_level=0)
+    inputs["b.png"] = np.rot90(inputs["a.tif"], -1)
+    site.run("both", "in", "-o", "out", "--upright")
+    assert_inverted(site.root / "out/inverse", inputs)
+    for name, pixels in inputs.items():
+        assert np.array_equal(load(site.root / "out/same" / name), pixels), name
+
+
+def test_a_request_can_wait_for_a_job_to_end(start_daemon, tmp_path):
+    site = Site(start_daemon, tmp_path / "root", faults=True)
+    picture(site.root / "in/a.png", tail=b"HOLD")
+    site.switch("hold")
+    job_id = site.submit()
+    site.wait_until_held()
+    began = time.monotonic()
+    assert site.daemon.command("job", id=job_id, wait_ms=100)["state"] == "running"
+    assert time.monotonic() - began >= 0.1
+    site.switch("hold", on=False)
+    wait_until(lambda: site.daemon.command("job", id=job_id, wait_ms=1 << 62)["state"] == "done")
 
 
 def test_any_legal_name_works(site):
