@@ -26,6 +26,7 @@ enum {
     SHORT_TASK_NS = 10 * TURN_NS,
     SPIN_NS = 100000,  /* waking a thread takes about half of this */
     EAGER_NS = 250000, /* time for a client to take a result and send its next frame */
+    CROWDED_NS = 50000000,
     LOCK_TRIES = 100,
     NO_TILE = -1,
 };
@@ -78,6 +79,7 @@ struct pool {
     int threads, seats_taken;
     int spinning, waking; /* idle workers */
     struct worker *sleeping, *to_wake;
+    int64_t crowded_until_ns; /* no task is eager before */
     bool stopping, has_several_cpus;
     struct worker workers[POOL_MAX_THREADS];
     _Alignas(CACHE_LINE) struct spread spread;
@@ -92,6 +94,10 @@ static void relax(void) {
 #elif defined(__aarch64__)
     __asm__ volatile("isb");
 #endif
+}
+
+static void yield(void) {
+    sched_yield();
 }
 
 /* The lock is held for far less time than a sleep takes. */
@@ -125,11 +131,11 @@ static void wake_worker(struct pool *pool) {
 }
 
 /* Lets go of the lock until the counter changes, or the deadline. */
-static void spin(struct pool *pool, atomic_uint *news, int64_t deadline) {
+static void spin(struct pool *pool, atomic_uint *news, int64_t deadline, void (*pause)(void)) {
     unsigned seen = atomic_load(news);
     unlock(pool);
     while (atomic_load(news) == seen && monotonic_ns() < deadline)
-        relax();
+        pause();
     lock(pool);
 }
 
@@ -384,9 +390,19 @@ static void sleep_until_wanted(struct pool *pool, struct worker *worker) {
  * next frame of a stream that has kept it waiting little. After any other submitted frame, whoever
  * hears that it is done needs this core. */
 static int64_t patience_ns(const struct pool *pool, const struct pool_claims *claims) {
-    if (claims->is_eager && pool->has_several_cpus)
+    if (claims->is_eager)
         return EAGER_NS;
     return pool->threads == 1 || (claims->finished && !claims->has_caller) ? 0 : SPIN_NS;
+}
+
+/* An eager stream's client needs this core meanwhile, so the worker offers it. If some other
+ * program takes it for a whole turn, sleeping is better: a thread that wakes goes first. */
+static void await_news(struct pool *pool, int64_t deadline, bool yields) {
+    pool->spinning++;
+    spin(pool, &pool->worker_news, deadline, yields ? yield : relax);
+    pool->spinning--;
+    if (yields && monotonic_ns() > deadline + TURN_NS)
+        pool->crowded_until_ns = monotonic_ns() + CROWDED_NS;
 }
 
 static void *worker_main(void *argument) {
@@ -394,6 +410,7 @@ static void *worker_main(void *argument) {
     struct pool *pool = worker->pool;
     pthread_setname_np(pthread_self(), "kiln-tiles");
     int64_t spin_until_ns = 0;
+    bool yields = false;
     lock(pool);
     while (!pool->stopping) {
         struct pool_claims *claims = seat_callers(pool);
@@ -402,14 +419,13 @@ static void *worker_main(void *argument) {
         if (seat) {
             work(pool, claims, seat, worker->whereabouts);
             int64_t patience = patience_ns(pool, claims);
+            yields = claims->is_eager;
             if (claims->finished)
                 finish(pool, claims);
             spin_until_ns = monotonic_ns() + patience;
         } else if (pool->seats_taken + pool->spinning < pool->threads &&
                    monotonic_ns() < spin_until_ns) {
-            pool->spinning++;
-            spin(pool, &pool->worker_news, spin_until_ns);
-            pool->spinning--;
+            await_news(pool, spin_until_ns, yields);
         } else {
             sleep_until_wanted(pool, worker);
         }
@@ -425,7 +441,8 @@ static void enqueue(struct pool *pool, struct pool_task *task, bool has_caller) 
     claims->open = true;
     claims->finished = false;
     claims->has_caller = claims->caller_waits = has_caller;
-    claims->is_eager = !has_caller && monotonic_ns() - claims->ended_ns < 2 * EAGER_NS;
+    int64_t now = has_caller || !pool->has_several_cpus ? 0 : monotonic_ns();
+    claims->is_eager = now > pool->crowded_until_ns && now - claims->ended_ns < 2 * EAGER_NS;
     claims->last_spent_ns = claims->spent_ns;
     claims->spent_ns = claims->turn_ends_ns = 0;
     TAILQ_INSERT_TAIL(&pool->queues[task->priority], claims, link);
@@ -454,7 +471,7 @@ static bool run_if_caller_is_idle(struct pool_task *task) {
 
 static void await_seat(struct pool *pool, struct pool_claims *claims) {
     if (claims->caller_waits && pool->seats_taken < pool->threads)
-        spin(pool, &claims->caller_news, monotonic_ns() + SPIN_NS);
+        spin(pool, &claims->caller_news, monotonic_ns() + SPIN_NS, relax);
     while (claims->caller_waits) {
         atomic_store(&pool->spread.caller_cpu, NO_CPU);
         if (pool->to_wake) {
