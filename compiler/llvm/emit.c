@@ -191,8 +191,8 @@ value stack_bytes(const struct emit *e, int bytes) {
     return memory;
 }
 
-value spilled_offset(const struct emit *e, value offsets, int index) {
-    value offset = load(e, int_type(e, 32, 0), advance_by(e, offsets, (int64_t)index * 4));
+value spilled_offset(const struct emit *e, value offsets, int bits, int index) {
+    value offset = load(e, int_type(e, bits, 0), advance_by(e, offsets, (int64_t)index * bits / 8));
     LLVMSetVolatile(offset, true);
     return resize(e, offset, 64, false);
 }

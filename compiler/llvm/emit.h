@@ -65,9 +65,9 @@ value load_pointer(const struct emit *e, value pointer, int64_t at);
 void store(const struct emit *e, value v, value pointer);
 value stack_bytes(const struct emit *e, int bytes);
 
-/* Number `index` of the 32-bit offsets that a vector left on the stack, as an i64. Loading it costs
+/* Number `index` of the offsets that a vector left on the stack, as an i64. Loading it costs
  * less than taking it out of the register. */
-value spilled_offset(const struct emit *e, value offsets, int index);
+value spilled_offset(const struct emit *e, value offsets, int bits, int index);
 
 /* Asks for the cache lines of `bytes` from `pointer`, which need not be mapped. */
 void prefetch(const struct emit *e, value pointer, int bytes);

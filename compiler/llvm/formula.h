@@ -71,11 +71,16 @@ value with_canonical_nan(const struct emit *e, value floats);
 /* In table_neighbours.c. Loads an entry together with those beside it; NULL if there are none. */
 value formula_table_neighbours(struct formula *f, const struct request_node *entry);
 
-/* In table_neighbours.c. Stores the lanes of such a node as u32, clamped to its greatest value. */
+/* In table_neighbours.c. Stores the lanes of such a node, clamped to its greatest value. */
 void formula_spill_index(struct formula *f, int node, value pointer);
 
 static inline bool node_may_index(const struct request_node *node) {
     return !node->is_float && node->lo >= 0 && node->hi <= INT32_MAX;
+}
+
+/* Small indexes mostly come from 16-bit lanes, and larger ones from 32-bit lanes. */
+static inline int node_index_bits(const struct request_node *node) {
+    return node->hi < 1024 ? 16 : 32;
 }
 
 /* In phases.c. Emits the whole kernel, up to lane `limit`; false if one loop suits it better. */

@@ -18,10 +18,8 @@ static value gather_from_memory(const struct emit *e, struct lane_type type, val
                                 value offsets, int lanes, int bits, int64_t step_bytes) {
     value result = LLVMGetPoison(stored_type(e, type, lanes));
     for (int i = 0; i < lanes; i++) {
-        value offset = load(e, int_type(e, bits, 0), advance_by(e, offsets, (int64_t)i * bits / 8));
-        LLVMSetVolatile(offset, true);
         value loaded = load(e, stored_type(e, type, 0),
-                            advance(e, base, resize(e, offset, 64, false), step_bytes));
+                            advance(e, base, spilled_offset(e, offsets, bits, i), step_bytes));
         result = LLVMBuildInsertElement(e->builder, result, loaded, index_constant(e, i), "");
     }
     return result;
@@ -32,7 +30,6 @@ static value gather(const struct emit *e, struct lane_type type, value base, val
     if (!lanes_of(offsets))
         return invariant(e, load(e, stored_type(e, type, 0),
                                  advance(e, base, resize(e, offsets, 64, false), step_bytes)));
-    /* Loading an offset from the stack costs less than taking it out of a register. */
     value spilled = stack_bytes(e, lanes_of(offsets) * bits_of(offsets) / 8);
     store(e, offsets, spilled);
     return gather_from_memory(e, type, base, spilled, lanes_of(offsets), bits_of(offsets),
@@ -68,7 +65,8 @@ value formula_table(struct formula *f, const struct request_node *node) {
     value table = data_pointer(f->e, node->slot), waiting = f->indexes[node->args[0]];
     int bytes = node->stored.bits / 8;
     if (waiting && f->kernel->nodes[node->args[0]].hi <= node->last)
-        return gather_from_memory(f->e, node->stored, table, waiting, f->lanes, 32, bytes);
+        return gather_from_memory(f->e, node->stored, table, waiting, f->lanes,
+                                  node_index_bits(&f->kernel->nodes[node->args[0]]), bytes);
     value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
     return gather(f->e, node->stored, table, index, bytes);
 }

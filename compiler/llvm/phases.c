@@ -23,8 +23,9 @@ static void carry(struct phases *p, int index) {
     const struct request_node *nodes = p->kernel->nodes, *node = &nodes[index];
     if (!node_varies(node) || (node->op == OP_READ && !node->is_gather) || p->carried[index])
         return;
-    if (node->op == OP_ADD && nodes[node->args[1]].op == OP_CONST &&
-        node_may_index(&nodes[node->args[0]])) {
+    const struct request_node *from = &nodes[MAX(node->args[0], 0)];
+    if ((node->op == OP_TO_FLOAT && from->op == OP_READ && from->channels == 1) ||
+        (node->op == OP_ADD && nodes[node->args[1]].op == OP_CONST && node_may_index(from))) {
         carry(p, node->args[0]);
         return;
     }
@@ -55,7 +56,7 @@ static bool find_phases(struct phases *p) {
 
 static struct lane_type carried_type(const struct request_node *node) {
     struct lane_type type = node_type(node);
-    type.bits = (uint8_t)MAX(type.bits, 32);
+    type.bits = (uint8_t)(node_may_index(node) ? node_index_bits(node) : MAX(type.bits, 32));
     return type;
 }
 

@@ -101,7 +101,7 @@ static void load_gray_pairs(const struct remap *r, const value lines[2], value o
     const struct emit *e = r->e;
     value halves[2][2];
     for (int i = 0; i < SIMD_HALF; i++) {
-        value offset = spilled_offset(e, offsets, pixel_in(i, upper, SIMD_HALF / 2));
+        value offset = spilled_offset(e, offsets, 32, pixel_in(i, upper, SIMD_HALF / 2));
         for (int row = 0; row < 2; row++) {
             value pair = load(e, int_type(e, 16, 0), advance(e, lines[row], offset, 1));
             LLVMSetVolatile(pair, true);

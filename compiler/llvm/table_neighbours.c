@@ -42,17 +42,17 @@ static value shuffle_quads(const struct emit *e, value a, value b, const int pat
 }
 
 /* Four entries for each of `lanes` indexes, from number `first`. */
-static void load_transposed(const struct emit *e, value table, value indexes, int first, int lanes,
-                            value entries[QUAD]) {
+static void load_transposed(const struct emit *e, value table, value indexes, int bits, int first,
+                            int lanes, value entries[QUAD]) {
     static const int zips[2][QUAD] = { { 0, 4, 1, 5 }, { 2, 6, 3, 7 } };
     static const int joins[2][QUAD] = { { 0, 1, 4, 5 }, { 2, 3, 6, 7 } };
     value rows[QUAD];
     for (int k = 0; k < QUAD; k++) {
         value halves[2];
         for (int half = 0; half < lanes / QUAD; half++)
-            halves[half] =
-                load(e, float_type(e, 32, QUAD),
-                     advance(e, table, spilled_offset(e, indexes, first + half * QUAD + k), 4));
+            halves[half] = load(
+                e, float_type(e, 32, QUAD),
+                advance(e, table, spilled_offset(e, indexes, bits, first + half * QUAD + k), 4));
         rows[k] = join(e, halves, lanes / QUAD);
     }
     for (int k = 0; k < QUAD; k++) {
@@ -64,8 +64,9 @@ static void load_transposed(const struct emit *e, value table, value indexes, in
 
 void formula_spill_index(struct formula *f, int node, value pointer) {
     const struct emit *e = f->e;
-    value index = LLVMBuildFreeze(e->builder, splat(e, formula_int(f, node, 32), f->lanes), "");
-    value last = constant(int_type(e, 32, 0), f->kernel->nodes[node].hi);
+    int bits = node_index_bits(&f->kernel->nodes[node]);
+    value index = LLVMBuildFreeze(e->builder, splat(e, formula_int(f, node, bits), f->lanes), "");
+    value last = constant(int_type(e, bits, 0), f->kernel->nodes[node].hi);
     store(e, intrinsic2(e, "llvm.umin", index, last), pointer);
 }
 
@@ -91,7 +92,7 @@ value formula_table_neighbours(struct formula *f, const struct request_node *ent
     int lanes = f->lanes % (2 * QUAD) ? QUAD : 2 * QUAD, count = f->lanes / lanes;
     for (int part = 0; part < count; part++) {
         value entries[QUAD];
-        load_transposed(e, table, indexes, part * lanes, lanes, entries);
+        load_transposed(e, table, indexes, node_index_bits(base), part * lanes, lanes, entries);
         for (int k = 0; k < QUAD; k++)
             parts[k][part] = entries[k];
     }

@@ -211,7 +211,7 @@ static void locate(struct wide_remap *r, const value at[2], const value last[2],
                  binary_by(e, LLVMMul, whole[0], r->pixel_bytes)),
           spilled);
     for (int i = 0; i < LANES; i++)
-        r->offsets[i] = spilled_offset(e, spilled, i);
+        r->offsets[i] = spilled_offset(e, spilled, 32, i);
 }
 
 /* False for NaN, and for a position that may round up past `last`. */
