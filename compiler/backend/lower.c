@@ -141,6 +141,7 @@ static void lower_read(struct lowerer *l, const struct expr *e, struct request_n
     node->scale = (int32_t)access.x.scale;
     node->divisor = (int32_t)access.x.divisor;
     node->offset = (int32_t)access.x.constant;
+    node->goes_up = access.y.scale < 0;
     node->has_slack = rows.stage->home == HOME_RING;
 }
 

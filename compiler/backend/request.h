@@ -89,7 +89,8 @@ struct request_node {
      * rows[slot + args[1]], where i counts from the kernel's first pixel. */
     struct lane_type stored;
     int32_t slot, channels, scale, divisor, offset;
-    int32_t is_small; /* a gather's image is within reach of 32-bit offsets */
+    int16_t is_small; /* a gather's image is within reach of 32-bit offsets */
+    int16_t goes_up;  /* a load's next row is above this one */
 };
 
 /* A pixel's channels are consecutive stores. */

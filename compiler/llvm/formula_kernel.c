@@ -1,6 +1,4 @@
 /* A formula's loop, and its stores. */
-#include <stdlib.h>
-
 #include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
 #include "compiler/llvm/simd.h"
@@ -48,39 +46,6 @@ void formula_store(struct formula *f, int count) {
         values[i] = stored_value(f, &stores[i]);
     for (int i = 0; i < count; i += stores[i].channels)
         store_pixels(f, &stores[i], values + i);
-}
-
-static void prefetch_row(const struct formula *f, int slot, int step_bytes, int least_bytes) {
-    enum { AHEAD_BYTES = 2048 };
-    const struct emit *e = f->e;
-    if (abs(step_bytes) * MAX(f->kernel->head->flat_channels, 1) < least_bytes)
-        return;
-    value here = advance(e, row_pointer(e, slot), f->first, step_bytes);
-    prefetch(e, advance_by(e, here, step_bytes < 0 ? -AHEAD_BYTES : AHEAD_BYTES),
-             f->lanes * abs(step_bytes));
-}
-
-void formula_prefetch(const struct formula *f, int least_bytes) {
-    enum { MOST_ROWS = 4 };
-    const struct request_kernel *head = f->kernel->head;
-    int slots[MOST_ROWS], count = 0;
-    bool bare_copy = head->node_count == 1; /* its loads run far ahead by themselves */
-    for (const struct request_node *n = f->kernel->nodes;
-         !bare_copy && n < f->kernel->nodes + head->node_count && count < MOST_ROWS; n++) {
-        bool streams =
-            n->op == OP_READ && !n->is_gather && !n->has_slack && n->divisor == 1 && n->args[1] < 0;
-        for (int i = 0; i < count; i++)
-            streams &= slots[i] != n->slot;
-        if (!streams)
-            continue;
-        slots[count++] = n->slot;
-        int samples = n->scale * (head->flat_channels ? 1 : n->channels);
-        prefetch_row(f, n->slot, samples * n->stored.bits / 8, least_bytes);
-    }
-    for (const struct request_store *out = f->kernel->stores;
-         out < f->kernel->stores + head->store_count; out += out->channels)
-        if (out->is_output)
-            prefetch_row(f, out->slot, out->channels * out->stored.bits / 8, least_bytes);
 }
 
 void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
