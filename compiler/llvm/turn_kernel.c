@@ -43,32 +43,43 @@ static value spread_triples(const struct emit *e, value bytes) {
     return recast(e, simd_arrange(e, bytes, picks), 32);
 }
 
+/* Loads `count` lines of each of two squares, and zips them until each column's part is together.
+ * Finishing half of the lines before loading the rest keeps nearly all of them in registers. */
+static void load_turned(const struct turn *t, value at[2], value *lines, int count) {
+    const struct emit *e = t->e;
+    if (count > 1) {
+        value parts[SIMD_HALF];
+        int half = count / 2;
+        load_turned(t, at, parts, half);
+        load_turned(t, at, parts + half, half);
+        int bits = SIMD_HALF * 8 / t->side * half;
+        for (int i = 0; i < count; i++)
+            lines[i] = simd_opaque(e, simd_zip(e, recast(e, parts[i / 2], bits),
+                                               recast(e, parts[half + i / 2], bits), i % 2));
+        return;
+    }
+    value halves[2];
+    for (int half = 0; half < 2; half++) {
+        halves[half] = t->pixel == 3 ? slice(e, load(e, int_type(e, 32, 3), at[half]), 0, 4)
+                                     : load(e, int_type(e, 8 * t->pixel, t->side), at[half]);
+        at[half] = advance(e, at[half], t->along_x, 1);
+    }
+    *lines =
+        t->pixel == 3 ? spread_triples(e, join(e, halves, 2)) : simd_opaque(e, join(e, halves, 2));
+}
+
 /* Two squares side by side, one in each half of the vectors. */
 static void copy_squares(const struct turn *t, value left, value top) {
     const struct emit *e = t->e;
-    value lines[SIMD_HALF], zipped[SIMD_HALF];
+    value lines[SIMD_HALF];
     value lowest = t->along_y > 0 ? top : binary_by(e, LLVMAdd, top, t->side - 1);
     value at[2] = { source_at(t, left, lowest),
                     source_at(t, binary_by(e, LLVMAdd, left, t->side), lowest) };
-    for (int i = 0; i < t->side; i++) {
-        value halves[2];
-        for (int half = 0; half < 2; half++) {
-            halves[half] = t->pixel == 3 ? slice(e, load(e, int_type(e, 32, 3), at[half]), 0, 4)
-                                         : load(e, int_type(e, 8 * t->pixel, t->side), at[half]);
-            at[half] = advance(e, at[half], t->along_x, 1);
-        }
-        lines[i] = t->pixel == 3 ? spread_triples(e, join(e, halves, 2))
-                                 : simd_opaque(e, join(e, halves, 2));
-    }
-    for (int round = 1; round < t->side; round *= 2) {
-        for (int i = 0; i < t->side; i++)
-            zipped[i] =
-                simd_opaque(e, simd_zip(e, lines[i / 2], lines[i / 2 + t->side / 2], i % 2));
-        for (int i = 0; i < t->side; i++)
-            lines[i] = zipped[i];
-    }
+    load_turned(t, at, lines, t->side);
     value to = output_at(t, left, top);
     for (int i = 0; i < t->side; i++, to = advance(e, to, t->stride, 1)) {
+        if (t->pixel >= 3)
+            prefetch(e, advance_by(e, to, CACHE_LINE), 1);
         value line = lines[t->along_y > 0 ? i : t->side - 1 - i];
         if (t->pixel == 3)
             simd_store_triples(e, simd_drop_fourths(e, line), to, true);
