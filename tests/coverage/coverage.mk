@@ -17,6 +17,9 @@ coverage:
 		$(MAKE) --no-print-directory coverage-report && exit $$status
 
 coverage-report:
+	@cd $(COVERAGE)/obj && for notes in $$(find $(COVERAGE_FOLDERS) -name '*.gcno'); do \
+		test -e $(CURDIR)/$${notes%.gcno}.c || rm $$notes; \
+	done
 	@gcovr -j $(JOBS) $(COVERAGE)/obj $(COVERAGE_FOLDERS:%=--filter %/) --gcov-ignore-parse-errors \
 		--csv $(COVERAGE)/lines.csv --txt $(COVERAGE)/missed.txt \
 		--html-details $(COVERAGE)/html/index.html
