@@ -200,3 +200,16 @@ def test_the_demo_straightens_its_chessboard(folder):
     before, after = (both[y, x + left][inside] > 130 for left in (0, 1296))
     assert np.array_equal(after, white)
     assert np.mean(before == white) < 0.9
+
+
+def test_a_daemon_that_dies_under_a_stream_is_named(start_daemon):
+    daemon = start_daemon()
+    command = [BUILD / "kiln", "stream", "soften", "--format", "gray8", "--size", "2x2"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "--socket", daemon.socket], bufsize=0, **pipes) as process:
+        process.stdin.write(b"aaaa")
+        assert process.stdout.read(4) == b"aaaa"
+        daemon.kill()
+        _, errors = process.communicate(b"bbbb", timeout=60)
+    assert process.returncode == 1
+    assert b"the connection to the daemon was lost" in errors

@@ -1,7 +1,9 @@
 """kilnd's life: settings, health, limits, SIGTERM and restarts."""
 
 import contextlib
+import grp
 import json
+import os
 import re
 import socket
 import stat
@@ -277,3 +279,9 @@ def test_an_idle_daemon_sleeps(start_daemon):
         before, began = wakeups(), time.monotonic()
         time.sleep(0.3)
         assert wakeups() - before < 10 + 10 * (time.monotonic() - began)
+
+
+def test_a_socket_group_may_use_the_socket(start_daemon):
+    group = grp.getgrgid(os.getgid())
+    status = start_daemon("--socket-group", group.gr_name).socket.stat()
+    assert (stat.S_IMODE(status.st_mode), status.st_gid) == (0o660, group.gr_gid)

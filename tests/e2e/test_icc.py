@@ -1,5 +1,7 @@
 """ICC conversions give what Little-CMS gives."""
 
+import re
+
 import cv2
 import little_cms as cms
 import numpy as np
@@ -175,3 +177,10 @@ def test_real_profiles_put_no_faint_ink_on_pure_k(tmp_path, data):
     )
     got, want = assert_matches(tmp_path, PURE_K, source, proof)
     assert (want == 0).any() and not got[want == 0].any()
+
+
+def test_a_profile_whose_table_is_damaged_is_refused_by_name(tmp_path):
+    (tmp_path / "bad.icc").write_bytes(re.sub(rb"mft[12]\0{4}", bytes(8), PRESS.read_bytes()))
+    np.save(tmp_path / "f.npy", noise((2, 2, 4)))
+    message = refusal(tmp_path, icc(tmp_path / "bad.icc"), tmp_path / "f.npy")
+    assert "bad.icc" in message and "Little-CMS cannot use the profile" in message

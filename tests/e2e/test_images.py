@@ -459,3 +459,12 @@ def test_a_profile_of_an_untidy_length_still_reaches_a_png(tmp_path):
         Image.fromarray(gradient()).save(tmp_path / "in.jpg", icc_profile=given)
         copy(tmp_path, [tmp_path / "in.jpg"], [tmp_path / "out.png"])
         assert Image.open(tmp_path / "out.png").info.get("icc_profile") == want
+
+
+def test_a_jpeg_that_outgrows_its_first_buffer_is_whole(tmp_path):
+    image = Image.fromarray(noise((500, 600, 3)))
+    image.save(tmp_path / "in.ppm")
+    copy(tmp_path, [tmp_path / "in.ppm"], [tmp_path / "out.jpg"])
+    assert (tmp_path / "out.jpg").stat().st_size > 1 << 17
+    want = Image.open(io.BytesIO(encoded(image, "JPEG", quality=92)))
+    assert np.array_equal(Image.open(tmp_path / "out.jpg"), want)

@@ -478,3 +478,13 @@ def test_a_job_over_the_state_folder_leaves_the_journal_locked(start_daemon, tmp
     )
     with (state / "jobs.db").open("r+b") as journal, pytest.raises(BlockingIOError):
         fcntl.lockf(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_a_file_whose_output_cannot_be_named_fails_alone(start_daemon, tmp_path):
+    site = Site(start_daemon, tmp_path / "root")
+    inputs = {"a.png": picture(site.root / "in/a.png")}
+    picture(site.root / "in" / ("n" * 254))
+    job = site.run("invert", "in", "-o", "out", "--to", "png", status=1)
+    assert counts(job) == ("failed", 2, 1, 1)
+    assert "too long" in job["failures"][0]["reason"]
+    assert_inverted(site.root / "out", inputs)

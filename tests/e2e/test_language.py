@@ -156,3 +156,22 @@ def test_the_whole_specs_of_the_manual_are_sound(tmp_path):
     for block in blocks:
         (tmp_path / "s.kiln").write_text(block)
         kiln("check", tmp_path / "s.kiln", "--interpret")
+
+
+def test_a_window_inlined_into_another_keeps_its_own_variable(tmp_path):
+    spec = """
+        input f
+        inner(x, y) = sum(i in -20..20: f(x + i, y) ^ i + 20)
+        output o(x, y) = sum(i in -20..20: inner(x + i, y) ^ i + 20)
+        schedule inner: compute_inline
+    """
+    want = image = noise((3, 70))
+    for _ in range(2):
+        padded = np.pad(want.astype(int), ((0, 0), (20, 20)), mode="edge")
+        want = sum(padded[:, n : n + 70] ^ n for n in range(41))
+    assert np.array_equal(run_spec(tmp_path, spec, image), want)
+
+
+def test_an_open_input_that_is_a_map_is_taken_for_one(tmp_path):
+    (tmp_path / "s.kiln").write_text("input f\ninput places\noutput o = remap(f, places)\n")
+    assert re.search(r"places: \S*f32", kiln("check", tmp_path / "s.kiln", "--interpret").stdout)

@@ -323,3 +323,11 @@ def test_real_calibrations_match_opencv(tmp_path, data):
         want, mapped = opencv_map(**camera), ~np.isnan(got)
         assert mapped.mean() > 0.8, arguments
         assert largest_difference(got[mapped], want[mapped]) < 0.01, arguments
+
+
+def test_opencvs_fisheye_flag_picks_the_model(tmp_path):
+    for flag in (0, 1):
+        size = {"image_width": SIZE[0], "image_height": SIZE[1], "fisheye_model": flag}
+        values = {"camera_matrix": K, "distortion_coefficients": np.array(FISHEYE_D), **size}
+        got = evaluate(tmp_path, lens(tmp_path, files.opencv_storage(".yml", **values)))
+        assert largest_difference(got, opencv_map(d=FISHEYE_D, fisheye=flag)) < 0.001
