@@ -46,8 +46,7 @@ static void near_offsets(const struct remap *r, value index, value offsets) {
             source_offset(r, binary_by(e, LLVMAnd, cells, 15), binary_by(e, LLVMLShr, cells, 4));
         store(e, binary(e, LLVMAdd, within, resize(e, corner, 32, false)),
               advance_by(e, offsets, group * REMAP_GROUP * 4));
-        if (group % 2 == 0)
-            prefetch_source(r, corner);
+        prefetch_source(r, corner);
     }
 }
 
