@@ -29,7 +29,7 @@ struct guard {
     jmp_buf escape;
     struct kiln_error *err;
     const char *warning;
-    bool may_lack_end;
+    bool may_lack_end, lacks_end, is_in_pixels;
 };
 
 static _Noreturn void on_error(j_common_ptr jpeg) {
@@ -39,7 +39,7 @@ static _Noreturn void on_error(j_common_ptr jpeg) {
     int code = jpeg->err->msg_code;
     if (code == JERR_OUT_OF_MEMORY)
         (void)fail_memory(guard->err);
-    else if (code == JWRN_JPEG_EOF || (code == JWRN_HIT_MARKER && guard->warning))
+    else if (code == JWRN_JPEG_EOF || (code == JWRN_HIT_MARKER && guard->lacks_end))
         error_set(guard->err, KILN_E_FILE, "the JPEG is cut short");
     else
         error_set(guard->err, code == JERR_IMAGE_TOO_BIG ? KILN_E_LIMIT : KILN_E_FILE,
@@ -47,16 +47,21 @@ static _Noreturn void on_error(j_common_ptr jpeg) {
     longjmp(guard->escape, 1);
 }
 
-/* libjpeg only warns of lost data, and paints it gray. Other warnings are cameras' habits. */
+/* libjpeg only warns of lost data, and paints it gray. Other warnings are cameras' habits. Bytes
+ * left over after pixels may be either: a camera's padding, or damage that ended a scan early. */
 static void on_message(j_common_ptr jpeg, int level) {
     struct guard *guard = (struct guard *)jpeg->err;
     int code = jpeg->err->msg_code;
+    if (code == JWRN_EXTRANEOUS_DATA && guard->is_in_pixels)
+        guard->warning = "it has stray bytes among or after its pixels, which may be damaged";
     if (level >= 0 || code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
         code == JWRN_NOT_SEQUENTIAL || code == JWRN_BOGUS_ICC)
         return;
     if (code != JWRN_JPEG_EOF || !guard->may_lack_end)
         on_error(jpeg);
-    guard->warning = "it lacks its end marker, though every pixel is there";
+    guard->lacks_end = true;
+    if (!guard->warning)
+        guard->warning = "it lacks its end marker, though every pixel is there";
 }
 
 static struct jpeg_error_mgr *guard_init(struct guard *guard, struct kiln_error *err) {
@@ -165,6 +170,7 @@ static bool read_guarded(struct reader *reader, struct decoding *decoding) {
         return false;
     /* In one Huffman scan, missing pixels bring a warning of their own. */
     reader->guard.may_lack_end = !jpeg_has_multiple_scans(jpeg) && !jpeg->arith_code;
+    reader->guard.is_in_pixels = true;
     if (!decoding->header_only)
         read_pixels(jpeg, decoding);
     if (reader->guard.warning)
@@ -221,7 +227,7 @@ static void configure(j_compress_ptr jpeg, const struct encoding *encoding) {
     if (quality > SUBSAMPLE_UP_TO)
         jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1;
     if (MIN(options->dpi_x, options->dpi_y) >= 1 && MAX(options->dpi_x, options->dpi_y) <= 65535) {
-        jpeg->write_JFIF_header = TRUE;
+        jpeg->write_JFIF_header = TRUE; /* JFIF knows no CMYK, but readers look here for DPI */
         jpeg->density_unit = 1;
         jpeg->X_density = (UINT16)lround(options->dpi_x);
         jpeg->Y_density = (UINT16)lround(options->dpi_y);

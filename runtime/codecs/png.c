@@ -35,9 +35,16 @@ static _Noreturn void on_error(png_structp png, const char *text) {
     png_longjmp(png, 1);
 }
 
+/* libpng only warns of zlib's errors after the last row, and of transparency that it drops. */
+static bool tells_of_wrong_pixels(const char *text) {
+    if (strstr(text, "IDAT"))
+        return strstr(text, "invalid") || strstr(text, "incorrect") || strstr(text, "ADLER32");
+    return strstr(text, "tRNS") && strstr(text, "CRC");
+}
+
 static void on_warning(png_structp png, const char *text) {
     struct context *context = png_get_error_ptr(png);
-    if (strstr(text, "IDAT") && strstr(text, "data check"))
+    if (tells_of_wrong_pixels(text))
         on_error(png, text);
     context->bad_profile |= strstr(text, "iCCP") != NULL;
 }
@@ -108,6 +115,52 @@ static void configure_reader(png_structp png) {
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* shape_check words it better */
 }
 
+/* Turns the indexes at the start of each row into colours. libpng would paint an index that is past
+ * the palette's end black, and say nothing. */
+static void expand_palette(png_structp png, png_infop info, const struct kiln_frame *frame) {
+    png_colorp colours = NULL;
+    png_bytep alphas = NULL;
+    int colour_count = 0, alpha_count = 0;
+    png_get_PLTE(png, info, &colours, &colour_count);
+    png_get_tRNS(png, info, &alphas, &alpha_count, NULL);
+    size_t channels = frame->shape.format.channels;
+    for (int32_t y = 0; y < frame->shape.height; y++) {
+        uint8_t *row = plane_row(&frame->planes[0], y);
+        for (size_t x = (size_t)frame->shape.width; x-- > 0;) {
+            uint8_t index = row[x], *to = row + x * channels;
+            if (index >= colour_count)
+                png_error(png, "a pixel names a colour that its palette lacks");
+            to[0] = colours[index].red;
+            to[1] = colours[index].green;
+            to[2] = colours[index].blue;
+            if (frame->shape.format.alpha)
+                to[3] = index < alpha_count ? alphas[index] : UINT8_MAX;
+        }
+        idle_give_way();
+    }
+}
+
+static void read_pixels(png_structp png, png_infop info, const struct kiln_frame *frame) {
+    bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+    if (has_palette)
+        png_set_packing(png);
+    else
+        png_set_expand(png);
+    png_set_swap(png);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    if (!has_palette && png_get_rowbytes(png, info) != shape_plane(&frame->shape, 0).row_bytes)
+        png_error(png, "its transparency does not match its colours");
+    for (int pass = 0; pass < passes; pass++)
+        for (int32_t y = 0; y < frame->shape.height; y++) {
+            png_read_row(png, plane_row(&frame->planes[0], y), NULL);
+            idle_give_way();
+        }
+    if (has_palette)
+        expand_palette(png, info, frame);
+    png_read_end(png, NULL);
+}
+
 static bool read_picture(png_structp png, png_infop info, struct decoding *decoding) {
     configure_reader(png);
     png_read_info(png, info);
@@ -127,20 +180,8 @@ static bool read_picture(png_structp png, png_infop info, struct decoding *decod
     size_t row_bytes = shape_plane(&shape, 0).row_bytes;
     if (!decoding_admit(decoding, &shape, 4 * row_bytes))
         return false;
-    if (decoding->header_only)
-        return true;
-    png_set_expand(png);
-    png_set_swap(png);
-    int passes = png_set_interlace_handling(png);
-    png_read_update_info(png, info);
-    if (png_get_rowbytes(png, info) != row_bytes)
-        png_error(png, "its transparency does not match its colours");
-    for (int pass = 0; pass < passes; pass++)
-        for (int32_t y = 0; y < shape.height; y++) {
-            png_read_row(png, plane_row(&decoding->picture->frame.planes[0], y), NULL);
-            idle_give_way();
-        }
-    png_read_end(png, NULL);
+    if (!decoding->header_only)
+        read_pixels(png, info, &decoding->picture->frame);
     return true;
 }
 

@@ -74,8 +74,9 @@ static int on_error(TIFF *tiff, void *context, const char *module, const char *f
 /* Most warnings are about unknown tags, but these decoders only warn of lost pixels. */
 static int on_warning(TIFF *tiff, void *context, const char *module, const char *format,
                       va_list args) {
-    if (module && (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0 ||
-                   strstr(format, "Improper JPEG strip/tile size")))
+    if (module &&
+        (strcmp(module, "JPEGLib") == 0 || strncmp(module, "Fax", 3) == 0 ||
+         strcmp(module, "PackBitsDecode") == 0 || strstr(format, "Improper JPEG strip/tile size")))
         on_error(tiff, context, module, format, args);
     return 1;
 }

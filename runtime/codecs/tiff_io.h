@@ -16,6 +16,11 @@ struct tiff_io {
 /* libtiff allocates no single block above `block_limit` bytes; 0 is no limit. */
 TIFF *tiff_io_open(struct tiff_io *io, const char *mode, size_t block_limit);
 
+/* Call before reading a deflated strip or tile that lies within the file. It should hold `size`
+ * bytes, and may hold up to `padded_size`. Overwrites `to`; a failure sets the message. */
+bool tiff_check_deflated(TIFF *tiff, struct tiff_io *io, uint32_t block, void *to, size_t size,
+                         size_t padded_size);
+
 bool tiff_decode(struct decoding *decoding);
 
 #endif

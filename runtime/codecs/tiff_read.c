@@ -250,14 +250,10 @@ static bool is_deflated(TIFF *tiff) {
     return compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
 }
 
-/* Through libdeflate, libtiff reports success for a block that holds too much, and leaves its end
- * unwritten. A last strip that its writer padded is such a block, and so goes through zlib. A
- * damaged one must at least not show what the memory held before. */
-static void prepare_inflating(TIFF *tiff, uint32_t rows, void *to, size_t size) {
-    uint32_t strip_rows = TIFFIsTiled(tiff) ? rows : long_field(tiff, TIFFTAG_ROWSPERSTRIP);
-    if (rows < strip_rows && strip_rows <= KILN_MAX_SIDE)
-        TIFFSetField(tiff, TIFFTAG_DEFLATE_SUBCODEC, DEFLATE_SUBCODEC_ZLIB);
-    memset(to, 0, size);
+/* Some writers fill the last strip up to the height of the others. */
+static size_t padded_block_bytes(const struct reader *reader) {
+    uint32_t rows = TIFFIsTiled(reader->tiff) ? 0 : long_field(reader->tiff, TIFFTAG_ROWSPERSTRIP);
+    return reader->block_row_bytes * (rows && rows <= KILN_MAX_SIDE ? rows : reader->block_height);
 }
 
 /* With no `scratch`, the block is decoded straight into the frame. */
@@ -269,12 +265,13 @@ static bool read_block(struct reader *reader, uint8_t *scratch, uint32_t left, u
         scratch ? scratch : plane_row(&reader->decoding->picture->frame.planes[0], (int32_t)top);
     tmsize_t wanted =
         (tmsize_t)(reader->block_row_bytes * (TIFFIsTiled(tiff) ? reader->block_height : rows));
-    if (is_deflated(tiff))
-        prepare_inflating(tiff, rows, to, (size_t)wanted);
-    tmsize_t got =
-        TIFFIsTiled(tiff)
-            ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), to, wanted)
-            : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), to, wanted);
+    uint32_t block = TIFFIsTiled(tiff) ? TIFFComputeTile(tiff, left, top, 0, plane)
+                                       : TIFFComputeStrip(tiff, top, plane);
+    if (is_deflated(tiff) && !tiff_check_deflated(tiff, &reader->io, block, to, (size_t)wanted,
+                                                  padded_block_bytes(reader)))
+        return damaged(reader);
+    tmsize_t got = TIFFIsTiled(tiff) ? TIFFReadEncodedTile(tiff, block, to, wanted)
+                                     : TIFFReadEncodedStrip(tiff, block, to, wanted);
     if (got != wanted || reader->io.message[0])
         return damaged(reader);
     if (scratch)

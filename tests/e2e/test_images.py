@@ -203,13 +203,13 @@ def test_every_kind_of_tiff(tmp_path):
     assert_all_read_as(tmp_path, expected)
 
 
-def gray_tiff(width, height, compression, strips, rows):
+def gray_tiff(width, height, compression, strips, rows, fill_order=1):
     """A TIFF of two strips or more, which hold whatever they are given."""
     sizes = [len(strip) for strip in strips]
     offsets = 8 + np.cumsum([0, *sizes])
     end, count = offsets[-1], len(strips)
     tags = [(256, 1, width), (257, 1, height), (258, 1, 8), (259, 1, compression), (262, 1, 1)]
-    tags += [(273, count, end), (278, 1, rows), (279, count, end + 4 * count)]
+    tags += [(266, 1, fill_order), (273, count, end), (278, 1, rows), (279, count, end + 4 * count)]
     entries = b"".join(struct.pack("<HHII", tag, 4, *rest) for tag, *rest in tags)
     arrays = struct.pack(f"<{2 * count}I", *offsets[:-1], *sizes)
     head = struct.pack("<4sI", b"II*", end + len(arrays))
@@ -232,6 +232,59 @@ def test_a_tiff_with_pixels_that_cannot_be_read_is_refused(tmp_path):
     assert "damaged" in refusal(tmp_path, gray_tiff(56, 32, 7, [short, whole], rows=16))
     jpeg_2000 = gray_tiff(56, 32, 34712, [whole, whole], rows=16)
     assert "compression 34712" in refusal(tmp_path, jpeg_2000)
+
+
+def test_a_tiff_block_that_holds_too_much_is_refused(tmp_path):
+    whole = zlib.compress(gradient(1, 16).tobytes())
+    for excess in (noise((17, 56)), np.zeros((17, 56), np.uint8)):
+        long = zlib.compress(excess.tobytes())
+        for strips, height in [([long, whole], 32), ([whole, long], 32), ([whole, long], 21)]:
+            contents = gray_tiff(56, height, 8, strips, rows=16)
+            assert "holds more than its pixels" in refusal(tmp_path, contents)
+    padded = bytearray(zlib.compress(noise((16, 56)).tobytes(), 0))
+    padded[20] ^= 1
+    assert "fails its check" in refusal(tmp_path, gray_tiff(56, 21, 8, [whole, padded], rows=16))
+    run_of_8, run_of_9 = b"\xf9\x07", b"\xf8\x07"
+    assert "damaged" in refusal(tmp_path, gray_tiff(8, 2, 32773, [run_of_9, run_of_8], rows=1))
+
+
+def test_a_deflated_tiff_with_its_bits_reversed(tmp_path):
+    pixels = noise((200, 56))
+    bits = [np.unpackbits(bytearray(zlib.compress(half.tobytes()))) for half in np.split(pixels, 2)]
+    strips = [np.packbits(strip, bitorder="little").tobytes() for strip in bits]
+    (tmp_path / "a.tif").write_bytes(gray_tiff(56, 200, 8, strips, rows=100, fill_order=2))
+    assert_all_read_as(tmp_path, {tmp_path / "a.tif": pixels})
+
+
+def palette_png(pixels, extra=b""):
+    """One row of two pixels, with a palette of two colours."""
+    head = chunk(b"IHDR", struct.pack(">IIBBBBB", 2, 1, 8, 3, 0, 0, 0)) + chunk(b"PLTE", b"abcdef")
+    return b"\x89PNG\r\n\x1a\n" + head + extra + pixels + chunk(b"IEND", b"")
+
+
+def test_png_damage_that_libpng_lets_pass_is_refused(tmp_path):
+    past_the_end = chunk(b"IDAT", zlib.compress(b"\0\1\2"))
+    assert "its palette lacks" in refusal(tmp_path, palette_png(past_the_end))
+    good, bad_sum = chunk(b"IDAT", zlib.compress(b"\0\1\0")), chunk(b"tRNS", b"\0")[:-4] + bytes(4)
+    assert "tRNS" in refusal(tmp_path, palette_png(good, bad_sum))
+    deflater = zlib.compressobj()
+    unended = chunk(b"IDAT", deflater.compress(b"\0\1\0") + deflater.flush(zlib.Z_SYNC_FLUSH))
+    assert "damaged" in refusal(tmp_path, palette_png(unended + chunk(b"IDAT", b"\xff" * 8)))
+    (tmp_path / "good.png").write_bytes(palette_png(good, chunk(b"tRNS", b"\7")))
+    want = np.frombuffer(b"def\xffabc\7", np.uint8).reshape(1, 2, 4)
+    assert_all_read_as(tmp_path, {tmp_path / "good.png": want})
+
+
+def test_a_jpeg_whose_scan_ends_early_brings_a_warning(tmp_path):
+    jpeg = encoded(Image.fromarray(noise((40, 56))), "JPEG")
+    files = {
+        jpeg.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1): False,
+        jpeg.replace(b"\x08\0\x28\0\x38", b"\x08\0\x28\0\x30"): True,
+    }
+    for contents, warns in files.items():
+        (tmp_path / "a.jpg").write_bytes(contents)
+        message = copy(tmp_path, [tmp_path / "a.jpg"], [tmp_path / f"{warns}.npy"]).stderr
+        assert ("may be damaged" in message) == warns
 
 
 def test_a_raw_files_thumbnail_is_not_passed_off_as_its_picture(tmp_path):
