@@ -42,8 +42,8 @@ static const char *const migrations[] = {
     " crashes INTEGER, kills INTEGER, UNIQUE(origin, job, round, number)) STRICT;",
 };
 
-static void copy_string(char *to, size_t size, sqlite3_stmt *row, int column) {
-    const char *text = sql_string(row, column);
+static void copy_string(char *to, size_t size, struct sql *sql, sqlite3_stmt *row, int column) {
+    const char *text = sql_string(sql, row, column);
     snprintf(to, size, "%s", text ? text : "");
 }
 
@@ -65,7 +65,7 @@ static bool migrate(struct journal *journal, struct kiln_error *err) {
         sql_script(sql, mark);
     }
     for (sqlite3_stmt *row = sql_query(sql, "SELECT name FROM origin", ""); sql_next(sql, row);)
-        copy_string(journal->origin, sizeof journal->origin, row, 0);
+        copy_string(journal->origin, sizeof journal->origin, sql, row, 0);
     return sql_commit(sql, err);
 }
 
@@ -94,10 +94,10 @@ const char *journal_origin(const struct journal *journal) {
     return journal->origin;
 }
 
-static void read_record(sqlite3_stmt *row, struct job_record *record) {
+static void read_record(struct sql *sql, sqlite3_stmt *row, struct job_record *record) {
     record->key.id = sqlite3_column_int64(row, 0);
     record->key.round = sqlite3_column_int64(row, 1);
-    const char *name = sql_string(row, 2);
+    const char *name = sql_string(sql, row, 2);
     record->state = JOB_FAILED;
     for (enum job_state state = 0; name && state < JOB_STATES; state++)
         if (strcmp(name, job_state_names[state]) == 0)
@@ -110,10 +110,10 @@ static void read_record(sqlite3_stmt *row, struct job_record *record) {
     record->submitted = sqlite3_column_double(row, 8);
     record->started = sqlite3_column_double(row, 9);
     record->finished = sqlite3_column_double(row, 10);
-    copy_string(record->pipeline, sizeof record->pipeline, row, 11);
-    copy_string(record->output, sizeof record->output, row, 12);
-    copy_string(record->error, sizeof record->error, row, 13);
-    copy_string(record->warning, sizeof record->warning, row, 14);
+    copy_string(record->pipeline, sizeof record->pipeline, sql, row, 11);
+    copy_string(record->output, sizeof record->output, sql, row, 12);
+    copy_string(record->error, sizeof record->error, sql, row, 13);
+    copy_string(record->warning, sizeof record->warning, sql, row, 14);
 }
 
 static void write_record(struct sql *sql, const struct job_record *record) {
@@ -139,8 +139,8 @@ bool journal_each_job(struct journal *journal,
     struct job_record record = { 0 };
     memcpy(record.key.origin, journal->origin, sizeof journal->origin);
     while (sql_next(sql, row)) {
-        read_record(row, &record);
-        if (!visit(context, &record))
+        read_record(sql, row, &record);
+        if (sql->error.code == KILN_OK && !visit(context, &record))
             fail_memory(&sql->error);
     }
     return sql_check(sql, err);
@@ -148,20 +148,20 @@ bool journal_each_job(struct journal *journal,
 
 bool journal_add(struct journal *journal, struct job_record *record, const struct buffer *ticket,
                  struct listing *listing, struct kiln_error *err) {
-    struct sql *sql = &journal->sql;
+    struct sql *sql = &journal->sql, *listed = &listing->sql;
     sql_begin(sql);
     sql_run(sql, "INSERT INTO jobs DEFAULT VALUES", "");
     int64_t id = record->key.id = sqlite3_last_insert_rowid(sql->db), number = 0;
     memcpy(record->key.origin, journal->origin, sizeof journal->origin);
     write_record(sql, record);
     sql_run(sql, "INSERT INTO tickets VALUES(?, ?)", "ib", id, ticket->data, ticket->size);
-    for (sqlite3_stmt *row = listing_files(listing); sql_next(&listing->sql, row);)
+    for (sqlite3_stmt *row = listing_files(listing); sql_next(listed, row);)
         sql_run(sql, "INSERT INTO files VALUES(?, ?, ?, ?, ?, ?)", "iissis", id, ++number,
-                sql_string(row, 0), sql_string(row, 1), (int64_t)sqlite3_column_int64(row, 2),
-                sql_string(row, 3));
-    for (sqlite3_stmt *row = listing_folders(listing); sql_next(&listing->sql, row);)
-        sql_run(sql, "INSERT INTO folders VALUES(?, ?)", "is", id, sql_string(row, 0));
-    sql_check(&listing->sql, &sql->error);
+                sql_string(listed, row, 0), sql_string(listed, row, 1),
+                (int64_t)sqlite3_column_int64(row, 2), sql_string(listed, row, 3));
+    for (sqlite3_stmt *row = listing_folders(listing); sql_next(listed, row);)
+        sql_run(sql, "INSERT INTO folders VALUES(?, ?)", "is", id, sql_string(listed, row, 0));
+    sql_check(listed, &sql->error);
     return sql_commit(sql, err);
 }
 
@@ -236,10 +236,10 @@ static bool read_tasks(struct sql *sql, int64_t id, int64_t after, int limit, bo
                                   " ORDER BY number LIMIT ?",
                                   "iiii", id, after, (int64_t)failed, (int64_t)limit);
     while (sql_next(sql, row)) {
-        const char *reason = failed ? sql_string(row, 4) : "";
-        struct task *task =
-            reason ? task_new(sqlite3_column_int64(row, 0), sql_string(row, 1), sql_string(row, 2))
-                   : NULL;
+        const char *reason = failed ? sql_string(sql, row, 4) : "";
+        struct task *task = reason ? task_new(sqlite3_column_int64(row, 0), sql_string(sql, row, 1),
+                                              sql_string(sql, row, 2))
+                                   : NULL;
         if (!task) {
             fail_memory(&sql->error);
             continue;
@@ -268,11 +268,9 @@ bool journal_each_folder(struct journal *journal, int64_t id,
     struct sql *sql = &journal->sql;
     for (sqlite3_stmt *row = sql_query(sql, "SELECT path FROM folders WHERE job = ?", "i", id);
          sql_next(sql, row);) {
-        const char *folder = sql_string(row, 0);
+        const char *folder = sql_string(sql, row, 0);
         if (folder)
             visit(context, folder);
-        else
-            fail_memory(&sql->error);
     }
     return sql_check(sql, err);
 }
@@ -296,7 +294,7 @@ bool journal_merge_suspects(struct journal *journal, const struct suspects *late
                   "i", (int64_t)MAX_SUSPECTS);
     for (all->count = 0; sql_next(sql, row); all->count++) {
         struct suspect *suspect = &all->items[all->count];
-        copy_string(suspect->key.origin, sizeof suspect->key.origin, row, 0);
+        copy_string(suspect->key.origin, sizeof suspect->key.origin, sql, row, 0);
         suspect->key.id = sqlite3_column_int64(row, 1);
         suspect->key.round = sqlite3_column_int64(row, 2);
         suspect->number = sqlite3_column_int64(row, 3);

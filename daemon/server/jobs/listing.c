@@ -70,13 +70,13 @@ static bool enter_destination(struct walk *walk, struct destination *to, const c
 static bool check_repeat(struct walk *walk, const char *output) {
     struct sql *sql = &walk->listing->sql;
     sqlite3_stmt *row = sql_query(sql, "SELECT input FROM outputs WHERE path = ?", "s", output);
-    const char *other = sql_next(sql, row) ? sql_string(row, 0) : NULL;
+    const char *other = sql_next(sql, row) ? sql_string(sql, row, 0) : NULL;
     bool ok = other ? strcmp(other, walk->path) == 0 ||
                           fail(walk->err, KILN_E_FILE,
                                "%.300s and %.300s would both be written to %.300s", other,
                                walk->path, output)
                     : sql_check(sql, walk->err) && fail_memory(walk->err);
-    sqlite3_reset(row);
+    sql_end(row);
     return ok;
 }
 
@@ -224,11 +224,11 @@ static bool add_path(struct walk *walk, const char *path) {
 static bool refuse_any(struct sql *sql, const char *query, const char *message,
                        struct kiln_error *err) {
     sqlite3_stmt *row = sql_query(sql, query, "");
-    if (!sql_next(sql, row))
-        return sql_check(sql, err);
-    error_set(err, KILN_E_FILE, "the output %.800s %s", sql_string(row, 0), message);
-    sqlite3_reset(row);
-    return false;
+    const char *path = sql_next(sql, row) ? sql_string(sql, row, 0) : NULL;
+    bool ok =
+        path ? fail(err, KILN_E_FILE, "the output %.800s %s", path, message) : sql_check(sql, err);
+    sql_end(row);
+    return ok;
 }
 
 static bool check_outputs(struct sql *sql, enum existing_outputs existing, struct kiln_error *err) {

@@ -292,7 +292,7 @@ void order_free(struct order *order) {
 static bool read_first_shape(const struct order *order, struct listing *listing,
                              struct claim *claim, struct kiln_shape *shape) {
     sqlite3_stmt *row = listing_files(listing);
-    const char *path = sql_next(&listing->sql, row) ? sql_string(row, 0) : NULL;
+    const char *path = sql_next(&listing->sql, row) ? sql_string(&listing->sql, row, 0) : NULL;
     struct buffer contents = { 0 };
     struct picture_header header;
     struct kiln_error ignored;
@@ -301,7 +301,7 @@ static bool read_first_shape(const struct order *order, struct listing *listing,
                             &order->ticket->decode, &header, &ignored);
     if (ok)
         *shape = header.shape;
-    sqlite3_reset(row);
+    sql_end(row);
     buffer_free(&contents);
     claim_release(claim);
     return ok;

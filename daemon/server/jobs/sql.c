@@ -87,12 +87,23 @@ bool sql_next(struct sql *sql, sqlite3_stmt *rows) {
     if (status == SQLITE_ROW)
         return true;
     passes(sql, status);
-    sqlite3_reset(rows);
+    sql_end(rows);
     return false;
 }
 
-const char *sql_string(sqlite3_stmt *row, int column) {
-    return (const char *)sqlite3_column_text(row, column);
+/* SQLite may count on a bound value for as long as it is bound. */
+void sql_end(sqlite3_stmt *rows) {
+    if (!rows)
+        return;
+    sqlite3_reset(rows);
+    sqlite3_clear_bindings(rows);
+}
+
+const char *sql_string(struct sql *sql, sqlite3_stmt *row, int column) {
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    if (!text && sqlite3_errcode(sql->db) == SQLITE_NOMEM)
+        passes(sql, SQLITE_NOMEM);
+    return text;
 }
 
 int64_t sql_run(struct sql *sql, const char *text, const char *types, ...) {
@@ -108,7 +119,7 @@ int64_t sql_run(struct sql *sql, const char *text, const char *types, ...) {
 int64_t sql_number(struct sql *sql, const char *text) {
     sqlite3_stmt *row = sql_query(sql, text, "");
     int64_t number = sql_next(sql, row) ? sqlite3_column_int64(row, 0) : 0;
-    sqlite3_reset(row);
+    sql_end(row);
     return number;
 }
 

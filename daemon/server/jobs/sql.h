@@ -34,11 +34,13 @@ void sql_script(struct sql *sql, const char *text);
  * The values must last until the final row has been read. */
 sqlite3_stmt *sql_query(struct sql *sql, const char *text, const char *types, ...);
 
-/* Moves to the next row. Read them all, or end with sqlite3_reset. */
+/* Moves to the next row. Read them all, or stop with sql_end. */
 bool sql_next(struct sql *sql, sqlite3_stmt *rows);
+void sql_end(sqlite3_stmt *rows);
 
-/* A column of the row as a string, or NULL; valid until the next row. */
-const char *sql_string(sqlite3_stmt *row, int column);
+/* A column of the row as a string, or NULL; valid until the next row. NULL may also mean that
+ * memory ran out, which sets the error. */
+const char *sql_string(struct sql *sql, sqlite3_stmt *row, int column);
 
 /* Returns how many rows it changed. */
 int64_t sql_run(struct sql *sql, const char *text, const char *types, ...);
