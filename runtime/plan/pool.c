@@ -1,6 +1,6 @@
-/* At most `threads` seats are taken at once, over all tasks. A thread in a seat runs the tiles of
- * that seat's range with no lock. It gets up when the range is empty, its task's turn is over, or
- * live work waits for a batch task's seat; every choice is then made under the pool's lock.
+/* The pool's threads; seating.c chooses their work. A thread in a seat runs the tiles of that
+ * seat's range with no lock. It gets up when the range is empty, its task's turn is over, or live
+ * work waits for a batch task's seat; every choice is then made under the pool's lock.
  *
  * The caller of pool_run is handed a seat, because it has to wake anyway. A worker is only told to
  * look for one, so that a frame never waits for a worker that is slow to wake. */
@@ -14,54 +14,19 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/queue.h>
 
 #include "runtime/base/idle.h"
 #include "runtime/base/util.h"
 #include "runtime/plan/quota.h"
+#include "runtime/plan/seating.h"
 #include "runtime/plan/spread.h"
 
 enum {
-    TURN_NS = 1000000, /* long enough that changing tasks costs the caches little */
-    SHORT_TASK_NS = 10 * TURN_NS,
     SPIN_NS = 100000,  /* waking a thread takes about half of this */
     EAGER_NS = 250000, /* time for a client to take a result and send its next frame */
     CROWDED_NS = 50000000,
     LOCK_TRIES = 100,
-    NO_TILE = -1,
 };
-
-struct range {
-    int32_t begin, end;
-};
-
-struct seat {
-    /* A packed range. Its owner takes from the front; a thief, holding the lock, from the back. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t range;
-    _Atomic int64_t tile_started_ns;
-    int64_t taken_ns, turn_ends_ns;
-    int first_tile; /* claimed along with the seat */
-    bool taken;
-};
-
-/* A task's state. Fields that are not atomic belong to the pool's lock. */
-struct pool_claims {
-    TAILQ_ENTRY(pool_claims) link;
-    struct pool_task *task;
-    int seats_taken;
-    bool open; /* the phase may have unclaimed tiles, or the first one is yet to be set up */
-    bool finished, has_caller, caller_waits;
-    bool is_eager; /* it was submitted soon after its last run ended */
-    int64_t ended_ns;
-    int64_t turn_ends_ns;
-    int64_t spent_ns, last_spent_ns; /* in all of its seats, on this run and the one before */
-    struct seat *caller_seat;
-    pthread_cond_t caller_wake;
-    atomic_uint caller_news;
-    struct seat seats[];
-};
-
-TAILQ_HEAD(queue, pool_claims);
 
 struct worker {
     struct pool *pool;
@@ -75,8 +40,7 @@ struct pool {
     _Alignas(CACHE_LINE) atomic_bool live_waits;
     _Alignas(CACHE_LINE) atomic_uint worker_news;
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    struct queue queues[POOL_BATCH + 1];
-    int threads, seats_taken;
+    struct seating seating;
     int spinning, waking; /* idle workers */
     struct worker *sleeping, *to_wake;
     int64_t crowded_until_ns; /* no task is eager before */
@@ -145,188 +109,38 @@ static void tell_caller(struct pool_claims *claims) {
     pthread_cond_signal(&claims->caller_wake);
 }
 
-/* Ranges */
-
-static uint64_t pack(int32_t begin, int32_t end) {
-    return (uint64_t)end << 32 | (uint32_t)begin;
-}
-
-static struct range unpack(uint64_t bits) {
-    return (struct range){ (int32_t)(uint32_t)bits, (int32_t)(bits >> 32) };
-}
-
-static int tiles_left(struct seat *seat) {
-    struct range range = unpack(atomic_load(&seat->range));
-    return range.end - range.begin;
-}
-
-static int take_front(struct seat *seat) {
-    uint64_t bits = atomic_load(&seat->range);
-    for (;;) {
-        struct range range = unpack(bits);
-        if (range.begin == range.end)
-            return NO_TILE;
-        if (atomic_compare_exchange_weak(&seat->range, &bits, pack(range.begin + 1, range.end)))
-            return range.begin;
-    }
-}
-
-/* Moves the back half of the longest range, if there is one, to an empty seat. */
-static void steal(const struct pool *pool, struct pool_claims *claims, struct seat *thief) {
-    for (;;) {
-        struct seat *victim = claims->seats;
-        for (int i = 1; i < pool->threads; i++)
-            if (tiles_left(&claims->seats[i]) > tiles_left(victim))
-                victim = &claims->seats[i];
-        uint64_t bits = atomic_load(&victim->range);
-        struct range range = unpack(bits);
-        int32_t middle = range.begin + (range.end - range.begin) / 2;
-        if (atomic_compare_exchange_strong(&victim->range, &bits, pack(range.begin, middle))) {
-            atomic_store(&thief->range, pack(middle, range.end));
-            return;
-        }
-    }
-}
-
-/* Choosing; all under the lock */
-
-/* How many more threads the task could use. */
-static int demand(const struct pool *pool, struct pool_claims *claims) {
-    if (!claims->open)
-        return 0;
-    int tiles = 0;
-    for (int i = 0; i < pool->threads; i++)
-        tiles += tiles_left(&claims->seats[i]);
-    if (tiles == 0 && claims->seats_taken == 0)
-        return 1; /* to set up the first phase */
-    claims->open = tiles > 0;
-    return MIN(tiles, claims->task->serial ? 1 - claims->seats_taken : pool->threads);
-}
-
-/* The task with the fewest threads, and of those the longest in line. Several frames at once thus
- * get a thread each, which is cheaper than sharing every one of them. */
-static struct pool_claims *neediest_in(const struct pool *pool, struct queue *queue) {
-    struct pool_claims *best = NULL, *claims;
-    TAILQ_FOREACH(claims, queue, link) {
-        if ((!best || claims->seats_taken < best->seats_taken) && demand(pool, claims) > 0)
-            best = claims;
-        if (best && best->seats_taken == 0)
-            break;
-    }
-    return best;
-}
-
-/* The task that gets the next seat, or NULL when no seat is free or wanted. */
-static struct pool_claims *neediest(struct pool *pool) {
-    if (pool->seats_taken == pool->threads)
-        return NULL;
-    struct pool_claims *live = neediest_in(pool, &pool->queues[POOL_LIVE]);
-    return live ? live : neediest_in(pool, &pool->queues[POOL_BATCH]);
-}
-
-/* Prefers a seat that was left with tiles, since it may still hold the rows before them. */
-static struct seat *sit_down(struct pool *pool, struct pool_claims *claims) {
-    int index = 0;
-    while (claims->seats[index].taken)
-        index++;
-    struct seat *seat = &claims->seats[index];
-    for (int i = index + 1; i < pool->threads; i++)
-        if (!claims->seats[i].taken && tiles_left(&claims->seats[i]) > tiles_left(seat))
-            seat = &claims->seats[i];
-    if (tiles_left(seat) == 0)
-        steal(pool, claims, seat);
-
-    int64_t now = monotonic_ns();
-    if (!claims->task->started_ns)
-        claims->task->started_ns = now;
-    if (now >= claims->turn_ends_ns)
-        claims->turn_ends_ns = now + TURN_NS;
-    seat->taken_ns = now;
-    seat->turn_ends_ns = claims->turn_ends_ns;
-    atomic_store_explicit(&seat->tile_started_ns, now, memory_order_relaxed);
-    seat->first_tile = take_front(seat);
-    seat->taken = true;
-    claims->seats_taken++;
-    pool->seats_taken++;
-    return seat;
-}
-
-/* By its last run. It is 0 for a task that has not run, is not short, or has overrun by half. */
-static int64_t short_work_left(const struct pool_claims *claims) {
-    int64_t expected = claims->last_spent_ns + claims->last_spent_ns / 2;
-    return claims->last_spent_ns > SHORT_TASK_NS ? 0 : MAX(expected - claims->spent_ns, 0);
-}
-
-/* Short frames that take turns all end late, while in order only the last one does. So a task keeps
- * its place if all the others are short too, and none that waits would end much sooner. */
-static bool keeps_place(const struct queue *queue, const struct pool_claims *claims) {
-    int64_t left = short_work_left(claims);
-    const struct pool_claims *other;
-    TAILQ_FOREACH(other, queue, link) {
-        int64_t other_left = short_work_left(other);
-        if (other_left == 0 || (other->seats_taken == 0 && other_left < left / 2))
-            return false;
-    }
-    return true;
-}
-
-static void get_up(struct pool *pool, struct pool_claims *claims, struct seat *seat) {
-    seat->taken = false;
-    claims->seats_taken--;
-    pool->seats_taken--;
-    struct queue *queue = &pool->queues[claims->task->priority];
-    int64_t now = atomic_load(&seat->tile_started_ns);
-    claims->spent_ns += now - seat->taken_ns;
-    if (claims->finished) {
-        claims->ended_ns = now;
-        TAILQ_REMOVE(queue, claims, link);
-    } else if (now >= seat->turn_ends_ns && !keeps_place(queue, claims)) {
-        TAILQ_REMOVE(queue, claims, link);
-        TAILQ_INSERT_TAIL(queue, claims, link);
-    }
-}
+/* Filling seats; under the lock */
 
 /* Returns the task that a worker should take next, if any. */
 static struct pool_claims *seat_callers(struct pool *pool) {
     struct pool_claims *claims;
-    while ((claims = neediest(pool)) && claims->caller_waits) {
-        claims->caller_seat = sit_down(pool, claims);
+    while ((claims = seating_neediest(&pool->seating)) && claims->caller_waits) {
+        claims->caller_seat = seating_sit_down(&pool->seating, claims);
         tell_caller(claims);
     }
     return claims;
-}
-
-static int seats_wanted(struct pool *pool) {
-    int free_seats = pool->threads - pool->seats_taken, wanted = 0;
-    for (int priority = POOL_LIVE; priority <= POOL_BATCH; priority++)
-        for (struct pool_claims *claims = TAILQ_FIRST(&pool->queues[priority]);
-             claims && wanted < free_seats; claims = TAILQ_NEXT(claims, link))
-            wanted += demand(pool, claims);
-    return MIN(wanted, free_seats);
 }
 
 /* Fills the free seats. Called after each change, before the lock is let go. */
 static void dispatch(struct pool *pool) {
     if (seat_callers(pool)) {
         atomic_fetch_add(&pool->worker_news, 1);
-        int wanted = seats_wanted(pool) - pool->spinning;
+        int wanted = seating_wanted(&pool->seating) - pool->spinning;
         while (pool->waking < wanted && pool->sleeping)
             wake_worker(pool);
     }
-    bool live_waits = pool->seats_taken == pool->threads &&
-                      !TAILQ_EMPTY(&pool->queues[POOL_BATCH]) &&
-                      neediest_in(pool, &pool->queues[POOL_LIVE]);
+    bool live_waits = seating_live_waits(&pool->seating);
     if (live_waits != atomic_load(&pool->live_waits))
         atomic_store(&pool->live_waits, live_waits);
 }
 
 /* Running */
 
-static void run_tiles(struct pool *pool, struct pool_claims *claims, struct seat *seat,
+static void run_tiles(struct pool *pool, struct pool_claims *claims, struct pool_seat *seat,
                       struct whereabouts *self) {
     struct pool_task *task = claims->task;
-    bool has_spread = pool->threads == 1;
-    for (int tile = seat->first_tile; tile != NO_TILE; tile = take_front(seat)) {
+    bool has_spread = pool->seating.threads == 1;
+    for (int tile = seat->first_tile; tile != NO_TILE; tile = seating_next_tile(seat)) {
         task->run_tile(task, tile, (int)(seat - claims->seats));
         int64_t now = monotonic_ns();
         atomic_store_explicit(&seat->tile_started_ns, now, memory_order_relaxed);
@@ -342,23 +156,20 @@ static void run_tiles(struct pool *pool, struct pool_claims *claims, struct seat
 
 /* Uses a seat and leaves it. Takes and returns with the lock held, but does its work without.
  * `self` is NULL for a caller. */
-static void work(struct pool *pool, struct pool_claims *claims, struct seat *seat,
+static void work(struct pool *pool, struct pool_claims *claims, struct pool_seat *seat,
                  struct whereabouts *self) {
     if (seat->first_tile != NO_TILE) {
         unlock(pool);
         run_tiles(pool, claims, seat, self);
         lock(pool);
     }
-    /* The last to leave a phase sets up the next. */
-    if (claims->seats_taken == 1 && demand(pool, claims) == 0 && !claims->open) {
+    if (seating_ends_phase(&pool->seating, claims)) {
         unlock(pool);
         int tiles = claims->task->next_phase(claims->task);
         lock(pool);
-        atomic_store(&seat->range, pack(0, tiles));
-        claims->open = tiles > 0;
-        claims->finished = tiles == 0;
+        seating_begin_phase(claims, seat, tiles);
     }
-    get_up(pool, claims, seat);
+    seating_get_up(&pool->seating, claims, seat);
 }
 
 static void finish(struct pool *pool, struct pool_claims *claims) {
@@ -392,7 +203,7 @@ static void sleep_until_wanted(struct pool *pool, struct worker *worker) {
 static int64_t patience_ns(const struct pool *pool, const struct pool_claims *claims) {
     if (claims->is_eager)
         return EAGER_NS;
-    return pool->threads == 1 || (claims->finished && !claims->has_caller) ? 0 : SPIN_NS;
+    return pool->seating.threads == 1 || (claims->finished && !claims->has_caller) ? 0 : SPIN_NS;
 }
 
 /* An eager stream's client needs this core meanwhile, so the worker offers it. If some other
@@ -414,7 +225,7 @@ static void *worker_main(void *argument) {
     lock(pool);
     while (!pool->stopping) {
         struct pool_claims *claims = seat_callers(pool);
-        struct seat *seat = claims ? sit_down(pool, claims) : NULL;
+        struct pool_seat *seat = claims ? seating_sit_down(&pool->seating, claims) : NULL;
         dispatch(pool);
         if (seat) {
             work(pool, claims, seat, worker->whereabouts);
@@ -423,7 +234,7 @@ static void *worker_main(void *argument) {
             if (claims->finished)
                 finish(pool, claims);
             spin_until_ns = monotonic_ns() + patience;
-        } else if (pool->seats_taken + pool->spinning < pool->threads &&
+        } else if (pool->seating.seats_taken + pool->spinning < pool->seating.threads &&
                    monotonic_ns() < spin_until_ns) {
             await_news(pool, spin_until_ns, yields);
         } else {
@@ -436,16 +247,10 @@ static void *worker_main(void *argument) {
 
 static void enqueue(struct pool *pool, struct pool_task *task, bool has_caller) {
     struct pool_claims *claims = task->claims;
-    task->started_ns = 0;
-    claims->task = task;
-    claims->open = true;
-    claims->finished = false;
     claims->has_caller = claims->caller_waits = has_caller;
     int64_t now = has_caller || !pool->has_several_cpus ? 0 : monotonic_ns();
     claims->is_eager = now > pool->crowded_until_ns && now - claims->ended_ns < 2 * EAGER_NS;
-    claims->last_spent_ns = claims->spent_ns;
-    claims->spent_ns = claims->turn_ends_ns = 0;
-    TAILQ_INSERT_TAIL(&pool->queues[task->priority], claims, link);
+    seating_join(&pool->seating, task);
     dispatch(pool);
 }
 
@@ -470,7 +275,7 @@ static bool run_if_caller_is_idle(struct pool_task *task) {
 }
 
 static void await_seat(struct pool *pool, struct pool_claims *claims) {
-    if (claims->caller_waits && pool->seats_taken < pool->threads)
+    if (claims->caller_waits && pool->seating.seats_taken < pool->seating.threads)
         spin(pool, &claims->caller_news, monotonic_ns() + SPIN_NS, relax);
     while (claims->caller_waits) {
         atomic_store(&pool->spread.caller_cpu, NO_CPU);
@@ -519,7 +324,7 @@ static int start_workers(struct pool *pool) {
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int status = 0;
-    while (status == 0 && pool->spread.count < pool->threads) {
+    while (status == 0 && pool->spread.count < pool->seating.threads) {
         struct worker *worker = &pool->workers[pool->spread.count];
         worker->pool = pool;
         worker->whereabouts = &pool->whereabouts[pool->spread.count];
@@ -544,17 +349,15 @@ struct pool *pool_new(int threads, struct kiln_error *err) {
         return NULL;
     }
     int cpus = cpus_available();
-    pool->threads = threads ? threads : MIN(cpus, POOL_MAX_THREADS);
+    seating_init(&pool->seating, threads ? threads : MIN(cpus, POOL_MAX_THREADS));
     pool->has_several_cpus = cpus > 1;
     pthread_mutex_init(&pool->lock, NULL);
     pool->spread.workers = pool->whereabouts;
     atomic_init(&pool->spread.caller_cpu, NO_CPU);
-    TAILQ_INIT(&pool->queues[POOL_LIVE]);
-    TAILQ_INIT(&pool->queues[POOL_BATCH]);
     int status = start_workers(pool);
     if (status != 0) {
         errno = status;
-        error_set_errno(err, "cannot start %d threads", pool->threads);
+        error_set_errno(err, "cannot start %d threads", pool->seating.threads);
         pool_free(pool);
         return NULL;
     }
@@ -578,12 +381,12 @@ void pool_free(struct pool *pool) {
 }
 
 int pool_threads(const struct pool *pool) {
-    return pool->threads;
+    return pool->seating.threads;
 }
 
 bool pool_task_init(struct pool *pool, struct pool_task *task, struct kiln_error *err) {
-    task->claims =
-        allocate_lines(sizeof *task->claims + (size_t)pool->threads * sizeof(struct seat));
+    task->claims = allocate_lines(sizeof *task->claims +
+                                  (size_t)pool->seating.threads * sizeof(struct pool_seat));
     if (!task->claims)
         return fail_memory(err);
     pthread_cond_init(&task->claims->caller_wake, NULL);
@@ -599,19 +402,7 @@ void pool_task_release(struct pool_task *task) {
 
 struct pool_status pool_status(struct pool *pool) {
     lock(pool);
-    struct pool_status status = { .threads = pool->threads, .busy = pool->seats_taken };
-    int64_t now = monotonic_ns();
-    for (int priority = POOL_LIVE; priority <= POOL_BATCH; priority++) {
-        struct pool_claims *claims;
-        TAILQ_FOREACH(claims, &pool->queues[priority], link) {
-            status.waiting_tasks += claims->seats_taken == 0;
-            for (int i = 0; i < pool->threads; i++) {
-                int64_t age = now - atomic_load(&claims->seats[i].tile_started_ns);
-                if (claims->seats[i].taken)
-                    status.longest_tile_ns = MAX(status.longest_tile_ns, age);
-            }
-        }
-    }
+    struct pool_status status = seating_status(&pool->seating);
     unlock(pool);
     return status;
 }
