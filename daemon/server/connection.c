@@ -238,8 +238,7 @@ static bool send_parts(struct connection *connection, struct iovec parts[2], siz
     }
     struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
     ssize_t wrote = sendmsg(connection->fd, &message, MSG_NOSIGNAL);
-    if (wrote < 0 && errno != EAGAIN && errno != EINTR)
-        connection_close(connection);
+    connection->cannot_send |= wrote < 0 && errno != EAGAIN && errno != EINTR;
     *sent += (size_t)MAX(wrote, 0);
     if (*sent < total)
         return false;
@@ -304,7 +303,7 @@ void connection_pump(struct connection *connection) {
         connection->said_goodbye = true;
         is_flushed = write_turn(connection);
     }
-    if (is_flushed && connection->said_goodbye)
+    if (connection->cannot_send || (is_flushed && connection->said_goodbye))
         connection_close(connection);
     if (connection->closed)
         return;
@@ -315,6 +314,27 @@ void connection_pump(struct connection *connection) {
     if (events != connection->events)
         uv_poll_start(&connection->poll, events, on_events);
     connection->events = events;
+}
+
+static void pump_on_loop(struct server_task *task) {
+    struct connection *connection = CONTAINER_OF(task, struct connection, pump);
+    connection->is_pump_posted = false;
+    connection_pump(connection);
+    connection_drop(connection);
+}
+
+/* Whether, with all sent, connection_pump would leave the connection and its events as they are. */
+static bool only_awaits_input(const struct connection *connection) {
+    return wants_input(connection) && connection->events == UV_READABLE && !connection->draining;
+}
+
+void connection_pump_standing_in(struct connection *connection) {
+    bool is_flushed = !connection->outbox.failed && write_turn(connection);
+    if ((is_flushed && only_awaits_input(connection)) || connection->is_pump_posted)
+        return;
+    connection->is_pump_posted = true;
+    connection_hold(connection);
+    server_post(connection->server, &connection->pump);
 }
 
 struct connection *connection_new(struct server *server, int fd) {
@@ -328,6 +348,7 @@ struct connection *connection_new(struct server *server, int fd) {
     connection->fd = fd;
     connection->received_fd = -1;
     connection->poll.data = connection;
+    connection->pump.run = pump_on_loop;
     connection->holds = 1;
     connection->active_ns = monotonic_ns();
     connection->account = (struct account){ .budget = server->budget,

@@ -27,7 +27,7 @@ struct connection {
     int64_t active_ns;
     const struct feed_settings *feed; /* set for a feed's own connection, which is trusted */
     struct account account;
-    bool greeted, in_call, said_goodbye, closed;
+    bool greeted, in_call, said_goodbye, cannot_send, closed;
     bool draining;
     size_t drain_bytes; /* how much that is unread was sent before the daemon began to drain */
 
@@ -45,6 +45,8 @@ struct connection {
     size_t outbox_sent;
     struct request *outgoing;
     size_t outgoing_sent;
+    struct server_task pump; /* what a stand-in left for the loop thread */
+    bool is_pump_posted;
 
     LIST_HEAD(, shared_buffer) buffers;
     int buffer_count;
@@ -68,6 +70,10 @@ void connection_drain(struct connection *connection);
 
 /* Call after anything that may have made output, or room for input. */
 void connection_pump(struct connection *connection);
+
+/* The same for a stand-in, on a connection that is not closed. It writes to the socket, and wakes
+ * the loop thread only if there is more to do. */
+void connection_pump_standing_in(struct connection *connection);
 
 void message_body_free(struct connection *connection, struct message_body *body);
 

@@ -36,8 +36,7 @@ struct life {
     const struct service *const *services; /* NULL ends them */
     size_t started;                        /* how many */
     uv_async_t wake;
-    pthread_mutex_t helm; /* held by whoever acts as the loop thread */
-    uint64_t wakes_at_ms; /* by the loop's clock, when its sleep ends */
+    pthread_mutex_t helm; /* for the loop thread's data; it lets go only to sleep */
     pthread_mutex_t lock; /* for the tasks */
     struct server_task *tasks, **tasks_end;
 };
@@ -151,32 +150,20 @@ static void run_tasks(uv_async_t *wake) {
     }
 }
 
-static uint64_t next_due_ms(uv_loop_t *loop) {
-    int timeout = uv_backend_timeout(loop);
-    return timeout < 0 ? UINT64_MAX : uv_now(loop) + (uint64_t)timeout;
+bool server_try_stand_in(struct server *server) {
+    return pthread_mutex_trylock(&life_of(server)->helm) == 0;
 }
 
-void server_run_soon(struct server *server, struct server_task *task) {
-    struct life *life = life_of(server);
-    if (pthread_mutex_trylock(&life->helm) != 0) {
-        server_post(server, task);
-        return;
-    }
-    uv_update_time(&life->loop);
-    task->run(task);
-    bool is_due_sooner = next_due_ms(&life->loop) < life->wakes_at_ms;
-    pthread_mutex_unlock(&life->helm);
-    if (is_due_sooner)
-        uv_async_send(&life->wake);
+void server_stand_down(struct server *server) {
+    pthread_mutex_unlock(&life_of(server)->helm);
 }
 
-/* It sleeps outside of libuv, so that another thread may use the loop meanwhile. */
+/* It sleeps outside of libuv, which has no hook between waking and the first callback. */
 static void run_once(struct life *life) {
     uv_update_time(&life->loop);
     int timeout = uv_backend_timeout(&life->loop);
     struct pollfd events = { .fd = uv_backend_fd(&life->loop), .events = POLLIN };
     if (timeout != 0) {
-        life->wakes_at_ms = next_due_ms(&life->loop);
         pthread_mutex_unlock(&life->helm);
         poll(&events, 1, timeout);
         pthread_mutex_lock(&life->helm);

@@ -63,9 +63,10 @@ struct server_task {
 /* From any thread, without allocating: runs the task on the loop thread, in the order posted. */
 void server_post(struct server *server, struct server_task *task);
 
-/* For a short task that someone waits for. If the loop thread is asleep, this thread stands in for
- * it and runs the task at once, which saves a wake-up. Otherwise the task is posted. */
-void server_run_soon(struct server *server, struct server_task *task);
+/* Succeeds only while the loop thread sleeps, and keeps it from going on until server_stand_down.
+ * The caller may use that thread's data meanwhile, but not libuv, which is tied to one thread. */
+bool server_try_stand_in(struct server *server);
+void server_stand_down(struct server *server);
 
 /* On the loop thread: the daemon does not exit between a hold and its drop, so a task that is
  * posted in between always runs. */

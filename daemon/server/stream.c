@@ -118,15 +118,18 @@ static void finish(struct stream *stream, struct request *request) {
     push(stream, &stream->finished, request);
 }
 
-static void end_frame(struct server_task *task) {
-    struct stream *stream = CONTAINER_OF(task, struct stream, frame_done);
+static void end_frame(struct stream *stream, void (*pump)(struct connection *connection)) {
     struct connection *connection = stream->connection;
     struct request *request = stream->running;
     stream->running = NULL;
     finish(stream, request);
     stream_advance(stream);
-    connection_pump(connection);
+    pump(connection);
     connection_drop(connection);
+}
+
+static void end_frame_on_loop(struct server_task *task) {
+    end_frame(CONTAINER_OF(task, struct stream, frame_done), connection_pump);
 }
 
 static void on_worker_done(void *context) {
@@ -134,10 +137,37 @@ static void on_worker_done(void *context) {
     server_post(stream->connection->server, &stream->frame_done);
 }
 
+static bool is_bound_for(const struct stream *stream, const struct request *request) {
+    for (int i = 0; i < stream->recipe.input_count; i++)
+        if (!shape_equal(&stream->recipe.inputs[i], &request->inputs[i].shape))
+            return false;
+    return stream->recipe.input_count > 0;
+}
+
+/* Whether stream_advance would only start frames. A change of version needs libuv. */
+static bool is_steady(const struct stream *stream) {
+    const struct request *request;
+    STAILQ_FOREACH(request, &stream->waiting, link) {
+        if (!is_bound_for(stream, request))
+            return false;
+    }
+    return !stream->connection->closed && !stream->change && !stream->call &&
+           !stream->watch.is_stale;
+}
+
 /* With no pixels to send, the worker can answer in less time than it takes to wake the loop. */
 static void on_worker_done_in_place(void *context) {
     struct stream *stream = context;
-    server_run_soon(stream->connection->server, &stream->frame_done);
+    struct server *server = stream->connection->server;
+    if (!server_try_stand_in(server)) {
+        on_worker_done(stream);
+        return;
+    }
+    if (is_steady(stream))
+        end_frame(stream, connection_pump_standing_in);
+    else
+        on_worker_done(stream);
+    server_stand_down(server);
 }
 
 static bool start_frame(struct stream *stream, struct request *request) {
@@ -168,13 +198,6 @@ static bool check_counts(const struct stream *stream, struct request *request) {
         return fail(&request->error, KILN_E_FRAME, "%s has %d outputs, and the request has %u",
                     info->name, info->output_count, request->head.output_count);
     return true;
-}
-
-static bool is_bound_for(const struct stream *stream, const struct request *request) {
-    for (int i = 0; i < stream->recipe.input_count; i++)
-        if (!shape_equal(&stream->recipe.inputs[i], &request->inputs[i].shape))
-            return false;
-    return stream->recipe.input_count > 0;
 }
 
 /* Starts the client's call once the frames before it have started, or else a reload. */
@@ -296,7 +319,7 @@ bool stream_open(struct connection *connection, struct field_reader fields,
     stream->id = id;
     stream->opened_ns = monotonic_ns();
     stream->watch.saved = on_saved;
-    stream->frame_done.run = end_frame;
+    stream->frame_done.run = end_frame_on_loop;
     STAILQ_INIT(&stream->unused);
     STAILQ_INIT(&stream->waiting);
     STAILQ_INIT(&stream->finished);

@@ -231,6 +231,35 @@ def test_an_every_frame_stream_pushes_back_and_loses_nothing(daemon):
         sender.join()
 
 
+def test_replies_about_shared_frames_outlast_a_full_socket(daemon):
+    frames = 4000
+    file, memory = memfd(2 * 64 * 64)
+    source, result = plane(64, 64, buffer=1), plane(64, 64, buffer=1, offset=64 * 64)
+
+    def send_all():
+        client.send(b"".join(request(source, result=result, sequence=n) for n in range(frames)))
+        client.peer.shutdown(socket.SHUT_WR)
+
+    def received():
+        return next(s["received"] for s in daemon.status()["streams"] if s["label"] == "deaf")
+
+    def has_stalled():
+        before = received()
+        time.sleep(0.05)
+        return 0 < before == received()
+
+    with Client(daemon, "add", field(wire.LABEL, "deaf")) as client:
+        client.share(1, file, len(memory))
+        sender = threading.Thread(target=send_all)
+        sender.start()
+        wait_until(has_stalled)
+        assert received() < frames
+        assert [client.result().sequence for _ in range(frames)] == list(range(frames))
+        sender.join()
+        assert client.peer.recv(1) == b""
+    assert memory[64 * 64 :] == b"\1" * 64 * 64
+
+
 VICTIM = """
 import sys, types, wire
 client = wire.Client(types.SimpleNamespace(socket=sys.argv[1]), "add")
