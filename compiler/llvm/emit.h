@@ -72,7 +72,8 @@ value spilled_offset(const struct emit *e, value offsets, int bits, int index);
 /* Asks for the cache lines of `bytes` from `pointer`, which need not be mapped. */
 void prefetch(const struct emit *e, value pointer, int bytes);
 
-/* Says that nothing writes this memory while the kernel runs. */
+/* Says that nothing writes this memory while the kernel runs, so never use it for a client's
+ * pixels. LLVM takes it to hold for ever, but sees no caller, and so nothing beyond one call. */
 value invariant(const struct emit *e, value loaded);
 
 LLVMBasicBlockRef new_block(const struct emit *e);

@@ -28,8 +28,8 @@ static value gather_from_memory(const struct emit *e, struct lane_type type, val
 static value gather(const struct emit *e, struct lane_type type, value base, value offsets,
                     int64_t step_bytes) {
     if (!lanes_of(offsets))
-        return invariant(e, load(e, stored_type(e, type, 0),
-                                 advance(e, base, resize(e, offsets, 64, false), step_bytes)));
+        return load(e, stored_type(e, type, 0),
+                    advance(e, base, resize(e, offsets, 64, false), step_bytes));
     value spilled = stack_bytes(e, lanes_of(offsets) * bits_of(offsets) / 8);
     store(e, offsets, spilled);
     return gather_from_memory(e, type, base, spilled, lanes_of(offsets), bits_of(offsets),
@@ -68,7 +68,8 @@ value formula_table(struct formula *f, const struct request_node *node) {
         return gather_from_memory(f->e, node->stored, table, waiting, f->lanes,
                                   node_index_bits(&f->kernel->nodes[node->args[0]]), bytes);
     value index = clamped_index(f, node->args[0], index_constant(f->e, node->last));
-    return gather(f->e, node->stored, table, index, bytes);
+    value entries = gather(f->e, node->stored, table, index, bytes);
+    return lanes_of(index) ? entries : invariant(f->e, entries);
 }
 
 static value read_anywhere(struct formula *f, const struct request_node *node) {
