@@ -14,6 +14,8 @@ static bool asks(struct question *question, const char *name) {
     return text_is(question->suggestion.word, name);
 }
 
+const char *const model_words[] = { "none", "gray", "rgb", "cmyk", NULL };
+
 static const struct value no_answer = { .kind = VALUE_NONE };
 
 static struct value of_type(struct elab *el, struct question *question, enum kiln_sample type) {
@@ -38,7 +40,6 @@ static struct value of_samples(struct elab *el, struct question *question,
 }
 
 static struct value of_image(struct elab *el, struct question *question, const struct view *view) {
-    static const char *const models[] = { "none", "gray", "rgb", "cmyk" };
     static const char *const patterns[] = { "rggb", "bggr", "grbg", "gbrg" };
     enum kiln_layout mosaic = view->mosaic;
     if (asks(question, "channels"))
@@ -48,7 +49,7 @@ static struct value of_image(struct elab *el, struct question *question, const s
     if (asks(question, "has_alpha"))
         return int_value(el, view_has_alpha(view));
     if (asks(question, "model"))
-        return text_value(models[view->model]);
+        return text_value(model_words[view->model]);
     if (asks(question, "pattern"))
         return text_value(mosaic ? patterns[mosaic - KILN_BAYER_RGGB] : "none");
     if (mosaic && asks(question, "red_x"))

@@ -51,6 +51,7 @@ static const struct binding *bind_arguments(struct elab *el, const struct call *
     return scope;
 }
 
+/* `items` stands for whichever pointer a value holds. Lists and texts may also be equal copies. */
 static bool same_values(struct elab *el, const struct value *a, const struct value *b, int count,
                         int depth) {
     for (; count > 0; count--, a++, b++) {

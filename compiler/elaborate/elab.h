@@ -40,8 +40,8 @@ struct proof {
 /* What the reads of the formula in progress have shown. */
 struct formula {
     const struct statement *statement;
-    const struct view *at_offset,
-        *near_offset;               /* read at (x, y) plus a constant, or plus anything */
+    const struct view *at_offset;   /* read at (x, y) plus a constant */
+    const struct view *near_offset; /* read at (x, y) plus anything */
     const struct view *at_c, *by_c; /* with several channels, read at c or by c */
     bool uses_c, one_channel_at_c;
     int list_at_c;                                      /* the length of a list that c indexes */
@@ -164,6 +164,9 @@ struct value apply_operator(struct elab *el, const struct term *term, const stru
 struct value attribute_of(struct elab *el, const struct term *term, struct value value);
 struct value evaluate_index(struct elab *el, const struct term *term, const struct binding *scope);
 struct value evaluate_window(struct elab *el, const struct term *term, const struct binding *scope);
+
+/* How a spec writes each kiln_model. NULL ends them. */
+extern const char *const model_words[];
 
 /* options[index], for an index that was proved inside. */
 const struct expr *pick(struct elab *el, const struct expr *index,

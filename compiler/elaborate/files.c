@@ -320,10 +320,10 @@ static struct range class_of_range(const struct table *table) {
     if (table->sample != KILN_I32)
         return sample_range(table->sample);
     struct range real = range_of_samples(KILN_I32, table->data, 0, (size_t)table->count - 1);
-    enum kiln_sample class = KILN_U8;
-    while (!range_contains(sample_range(class), real))
-        class ++;
-    return sample_range(class);
+    enum kiln_sample narrowest = KILN_U8;
+    while (!range_contains(sample_range(narrowest), real))
+        narrowest++;
+    return sample_range(narrowest);
 }
 
 static bool read_array(struct arena *arena, const struct file_view *file, struct array *array,

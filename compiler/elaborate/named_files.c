@@ -24,7 +24,8 @@ struct search {
     bool failed;
 };
 
-static bool is_word_for_profile(struct spec *spec, const char *text) {
+/* Whether the text is a profile's word and no path. Notes a use of the embedded profile. */
+static bool note_profile_word(struct spec *spec, const char *text) {
     spec->uses_embedded_profile |= strcmp(text, "embedded") == 0;
     return strcmp(text, "embedded") == 0 || strcmp(text, "srgb") == 0;
 }
@@ -43,7 +44,7 @@ static void add_name(struct search *search, struct path_name name) {
 }
 
 static void read_text(struct search *search, struct term *term, bool direct) {
-    if (term->file || !*term->text || is_word_for_profile(search->spec, term->text))
+    if (term->file || !*term->text || note_profile_word(search->spec, term->text))
         return;
     term->file = spec_read(search->spec, search->source, term->text, term->place.source, NULL);
     const struct kiln_error *error = term->file->error;
@@ -140,12 +141,12 @@ static bool read_param(struct search *search, struct spec_param *param) {
     const struct statement *s = param->statement;
     const char *path = param->info.value;
     if (param->info.type == KILN_PARAM_TEXT && path)
-        is_word_for_profile(search->spec, path);
+        note_profile_word(search->spec, path);
     if (param->info.type == KILN_PARAM_TEXT && !s->type.text &&
         has_name(search, s->name.text, NULL))
         param->info.type = KILN_PARAM_FILE;
     if (param->info.type != KILN_PARAM_FILE || !path || !*path ||
-        is_word_for_profile(search->spec, path))
+        note_profile_word(search->spec, path))
         return true;
     param->file = param->is_set
                       ? spec_read(search->spec, search->source, path, NULL, s->name.text)

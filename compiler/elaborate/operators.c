@@ -186,9 +186,8 @@ static struct value apply_blobs(struct elab *el, const struct call *call) {
 }
 
 static struct value apply_as_model(struct elab *el, const struct call *call) {
-    static const char *const models[] = { "none", "gray", "rgb", "cmyk", NULL };
     struct view *view = view_copy(el, as_view(el, call->args[0]));
-    enum kiln_model model = as_choice(el, call->args[1], "a colour model", models);
+    enum kiln_model model = as_choice(el, call->args[1], "a colour model", model_words);
     int extra = view->channels - model_channels(model);
     if (model && extra != 0 && extra != 1)
         refuse(el, call->args[0].place,

@@ -1,6 +1,4 @@
 /* Outputs: their formats, and the stages that fill their planes. */
-#include <assert.h>
-
 #include "compiler/elaborate/elab.h"
 
 struct output {
@@ -44,7 +42,6 @@ static void add_sink(struct elab *el, const struct output *output, int plane,
         copy |= graph->sinks[i].image == image;
     if (copy)
         image = view_as_stage(el, view_of(el, image, view))->image;
-    assert(image->type == el->result->outputs[output->index].shape.format.sample);
     if (image->id >= first_new)
         image->name = output->port->name;
     ARENA_PUSH(el->arena, graph->sinks, graph->sink_count,

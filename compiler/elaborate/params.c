@@ -104,7 +104,7 @@ static bool set_value(struct spec_param *param, const char *text, struct kiln_er
            param_parse(&param->info, text, &param->number, err);
 }
 
-static bool describe(struct spec *spec, struct spec_param *param, struct kiln_error *err) {
+static bool read_declaration(struct spec *spec, struct spec_param *param, struct kiln_error *err) {
     const struct statement *s = param->statement;
     struct literal value = { 0 }, lo = { 0 }, hi = { 0 };
     if ((s->value && !read_literal(spec, s->value, &value, err)) ||
@@ -133,7 +133,7 @@ bool spec_declare_param(struct spec *spec, const struct statement *s, struct kil
                        MAX_PARAMS);
     struct spec_param *param = &spec->params[spec->param_count++];
     *param = (struct spec_param){ .info.name = s->name.text, .statement = s };
-    return describe(spec, param, err);
+    return read_declaration(spec, param, err);
 }
 
 const struct spec_param *spec_find_param(const struct spec *spec, const char *name,

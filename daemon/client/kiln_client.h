@@ -183,8 +183,8 @@ struct kiln_result {
 int kiln_stream_receive(struct kiln_stream *stream, struct kiln_result *result, int timeout_ms,
                         struct kiln_error *err);
 
-/* In an event loop: submit with kiln_stream_try_submit, call kiln_stream_receive with no timeout
- * until it returns 0, then poll the descriptor for the events. */
+/* In an event loop: submit with kiln_stream_try_submit, call kiln_stream_receive with a timeout of
+ * 0 until it returns 0, then poll the descriptor for the events. */
 
 /* Never waits. It keeps a copy of what the socket does not take at once, and fails with
  * KILN_E_BUSY until that is sent. */

@@ -49,16 +49,14 @@ class Channel:
         self._calling = threading.Lock()
         # One waiter at a time reads, for all of them.
         self._changed = threading.Condition()
-        self._is_read = False
+        self._is_being_read = False
         self._reader = self._read_messages()
         self._failure: Error | None = None
         self.results: deque[Message] = deque()
         self._answers: deque[Message] = deque()
         try:
-            if (
-                self.call(Type.HELLO, wire.GREETING, timeout=_GREETING_SECONDS).body
-                != wire.GREETING
-            ):
+            answer = self.call(Type.HELLO, wire.GREETING, timeout=_GREETING_SECONDS)
+            if answer.body != wire.GREETING:
                 raise ProtocolError("the daemon speaks another version of the protocol")
         except BaseException:
             self.close()
@@ -67,7 +65,7 @@ class Channel:
     def close(self) -> None:
         self.fail(DisconnectedError("the stream is closed"))
         with self._sending, self._changed:
-            self._changed.wait_for(lambda: not self._is_read)
+            self._changed.wait_for(lambda: not self._is_being_read)
             self._reader.close()
             self._socket.close()
 
@@ -135,15 +133,15 @@ class Channel:
 
     def _read_in_turn(self, deadline: float | None) -> bool:
         """With the condition held: reads, or waits for the thread that does."""
-        if self._is_read:
+        if self._is_being_read:
             return self._changed.wait(deadline and deadline - time.monotonic())
-        self._is_read = True
+        self._is_being_read = True
         self._changed.release()
         try:
             return self._read(deadline)
         finally:
             self._changed.acquire()
-            self._is_read = False
+            self._is_being_read = False
             self._changed.notify_all()
 
     def take(self, queue: deque[Message], timeout: float | None) -> Message | None:

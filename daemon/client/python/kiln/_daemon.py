@@ -103,10 +103,8 @@ class Daemon:
         try:
             source = Source(channel, text is not None or "/" in name or name.endswith(".kiln"))
             source.change(Type.OPEN, b"".join(head), {**(params or {}), **settings}, files or {})
-            formats, wanted = (
-                self._formats(source.info, format),
-                _output_indexes(source.info, outputs),
-            )
+            formats = self._formats(source.info, format)
+            wanted = _output_indexes(source.info, outputs)
         except BaseException:
             channel.close()
             raise
