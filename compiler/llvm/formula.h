@@ -44,7 +44,7 @@ struct footprint {
 };
 
 /* In memory.c. */
-struct footprint formula_footprint(const struct formula *f, const struct request_node *read);
+struct footprint formula_footprint(const struct formula *f, const struct request_node *node);
 
 /* In move.c. Emits a whole step that only moves samples; false for any other. */
 bool formula_move(const struct formula *f);
