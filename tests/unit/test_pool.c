@@ -226,6 +226,17 @@ static void outlast_a_turn(struct probe *probe, int tile) {
     usleep(2000);
 }
 
+/* The first watches the second, and neither starts before both are queued. */
+static void run_together(struct pool *pool, struct probe probes[2]) {
+    probes[0].other = &probes[1];
+    for (int i = 0; i < 2; i++)
+        pool_submit(pool, &probes[i].task);
+    for (int i = 0; i < 2; i++)
+        sem_post(&probes[i].gate);
+    for (int i = 0; i < 2; i++)
+        sem_wait(&probes[i].done);
+}
+
 static void tasks_of_one_priority_take_turns(void **state) {
     (void)state;
     struct pool *pool = new_pool(1);
@@ -234,13 +245,7 @@ static void tasks_of_one_priority_take_turns(void **state) {
         probe_init(&probes[i], pool, 1, 6);
         probes[i].hook = outlast_a_turn;
     }
-    probes[0].other = &probes[1];
-    for (int i = 0; i < 2; i++)
-        pool_submit(pool, &probes[i].task);
-    for (int i = 0; i < 2; i++)
-        sem_post(&probes[i].gate);
-    for (int i = 0; i < 2; i++)
-        sem_wait(&probes[i].done);
+    run_together(pool, probes);
     for (int tile = 0; tile < 6; tile++)
         assert_int_equal(probes[0].seen_of_other[tile], tile);
     for (int i = 0; i < 2; i++)
@@ -271,13 +276,7 @@ static int tiles_that_cut_in(int first_tiles, int second_tiles) {
         pool_run(pool, &probes[i].task);
         probe_again(&probes[i]);
     }
-    probes[0].other = &probes[1];
-    for (int i = 0; i < 2; i++)
-        pool_submit(pool, &probes[i].task);
-    for (int i = 0; i < 2; i++)
-        sem_post(&probes[i].gate);
-    for (int i = 0; i < 2; i++)
-        sem_wait(&probes[i].done);
+    run_together(pool, probes);
     for (int i = 0; i < 2; i++)
         probe_check_and_release(&probes[i]);
     pool_free(pool);
