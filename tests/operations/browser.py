@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import subprocess
 
 from daemons import wait_until
@@ -13,6 +14,10 @@ FLAGS = (
     "--hide-scrollbars --remote-debugging-pipe "
     "--host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'"
 )
+
+
+class PageLeft(Exception):
+    """The page was loading again when a call reached it."""
 
 
 class Browser:
@@ -50,6 +55,8 @@ class Browser:
         self.process.stdin.flush()
         while (reply := self.receive()).get("id") != self.last_id:
             self.events.append(reply)
+        if re.search("navigated|context", reply.get("error", {}).get("message", "")):
+            raise PageLeft(reply)
         assert "error" not in reply, reply
         return reply["result"]
 
@@ -75,7 +82,13 @@ class Browser:
         )
 
     def wait_for(self, selector, words):
-        wait_until(lambda: words in self.text(selector), pause=0.05)
+        def is_there():
+            try:
+                return words in self.text(selector)
+            except PageLeft:
+                return False
+
+        wait_until(is_there, pause=0.05)
 
     def centre(self, selector, words=""):
         return self.evaluate(f"""{{
