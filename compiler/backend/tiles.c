@@ -136,7 +136,8 @@ static void place_rings(struct draft *d) {
             continue;
         const struct step *step = &d->steps[store->step];
         size_t bytes = (size_t)(widest_span(d, step) + step->lanes) * store->pixel_bytes;
-        /* An odd number of lines keeps a ring's rows out of each other's cache sets. */
+        /* Padding is written in whole words. An odd number of lines keeps a ring's rows out of
+         * each other's cache sets. */
         store->pitch = round_up(bytes + CACHE_LINE + sizeof(uint64_t), CACHE_LINE) | CACHE_LINE;
         store->at = d->group.ring_bytes;
         d->group.ring_bytes += store->pitch * (step->depth + (store->edge == EDGE_CONSTANT));

@@ -166,9 +166,8 @@ static value load_channel(struct formula *f, const struct request_node *node, va
     for (int k = 0; k < 4; k++) {
         value halves[2];
         for (int half = 0; half < 2; half++)
-            halves[half] = load(e, int_type(e, 8, SIMD_HALF),
-                                advance_by(e, first, at + (int64_t)(4 * half + k) * SIMD_HALF));
-        quads[k] = recast(e, simd_arrange(e, join(e, halves, 2), picks), 32);
+            halves[half] = advance_by(e, first, at + (int64_t)(4 * half + k) * SIMD_HALF);
+        quads[k] = recast(e, simd_arrange(e, simd_load_parts(e, halves, 2), picks), 32);
     }
     for (int k = 0; k < 4; k++)
         pairs[k] = simd_zip(e, quads[k / 2], quads[k / 2 + 2], k % 2);

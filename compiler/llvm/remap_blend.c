@@ -12,7 +12,7 @@ value blend_pairs(const struct emit *e, value top, value bottom, value fx, value
     value across[2] = { top, bottom };
     for (int row = 0; row < 2; row++) {
         value pairs = across[row];
-        value rise = lanes_of(pairs) ? simd_byte_difference(e, pairs)
+        value rise = lanes_of(pairs) ? simd_weigh_bytes(e, pairs, 1, -1)
                                      : binary(e, LLVMSub, binary_by(e, LLVMAnd, pairs, 255),
                                               binary_by(e, LLVMLShr, pairs, 8));
         across[row] =

@@ -20,9 +20,8 @@ void remap_gray_windows(const struct remap *r, value index, bool tall) {
         for (int row = 0; row < rows; row++) {
             value halves[2], line = advance(e, r->source, r->stride, row);
             for (int half = 0; half < 2; half++)
-                halves[half] =
-                    load(e, int_type(e, 8, SIMD_HALF), advance(e, line, corners[half], 1));
-            pairs[row] = recast(e, simd_pick_bytes(e, join(e, halves, 2), picks), 16);
+                halves[half] = advance(e, line, corners[half], 1);
+            pairs[row] = recast(e, simd_pick_bytes(e, simd_load_parts(e, halves, 2), picks), 16);
         }
         value top = pairs[0], bottom = pairs[1], words = recast(e, picks, 16);
         for (int row = 1; row < (tall ? rows : rows - 1); row++) {

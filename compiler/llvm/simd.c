@@ -114,19 +114,6 @@ value simd_dot_pairs(const struct emit *e, value a, value b) {
                      shuffle(e, products, NULL, (int[]){ 4, 5, 6, 7, 12, 13, 14, 15 }, 8));
 }
 
-value simd_weigh_bytes(const struct emit *e, value pairs, int low, int high) {
-    if (e->level == LEVEL_NEON)
-        return binary(e, LLVMAdd, binary_by(e, LLVMMul, binary_by(e, LLVMAnd, pairs, 255), low),
-                      binary_by(e, LLVMMul, binary_by(e, LLVMLShr, pairs, 8), high));
-    value weights = recast(e, constant(LLVMTypeOf(pairs), (low & 255) | (high & 255) << 8), 8);
-    return on_x86(e, "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
-                  recast(e, pairs, 8), weights);
-}
-
-value simd_byte_difference(const struct emit *e, value pairs) {
-    return simd_weigh_bytes(e, pairs, 1, -1);
-}
-
 value simd_dot_bytes(const struct emit *e, value pairs, value weights) {
     if (e->level != LEVEL_NEON)
         return on_x86(e, "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
@@ -135,6 +122,10 @@ value simd_dot_bytes(const struct emit *e, value pairs, value weights) {
     return binary(
         e, LLVMAdd, binary(e, LLVMMul, binary_by(e, LLVMAnd, pairs, 255), low),
         binary(e, LLVMMul, binary_by(e, LLVMLShr, pairs, 8), binary_by(e, LLVMAShr, weights, 8)));
+}
+
+value simd_weigh_bytes(const struct emit *e, value pairs, int low, int high) {
+    return simd_dot_bytes(e, pairs, constant(LLVMTypeOf(pairs), (low & 255) | (high & 255) << 8));
 }
 
 value simd_multiply_high(const struct emit *e, value a, value b) {

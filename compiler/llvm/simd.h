@@ -36,9 +36,6 @@ value simd_dot_pairs(const struct emit *e, value a, value b);
 /* In each 16-bit lane, the sum of its bytes times weights in -128..127. The sum must fit. */
 value simd_weigh_bytes(const struct emit *e, value pairs, int low, int high);
 
-/* In each 16-bit lane, the low byte minus the high byte. */
-value simd_byte_difference(const struct emit *e, value pairs);
-
 /* In each 16-bit lane, its bytes times the two signed bytes of `weights`, added. The sum must fit.
  */
 value simd_dot_bytes(const struct emit *e, value pairs, value weights);
