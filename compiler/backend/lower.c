@@ -204,7 +204,7 @@ static void lower_stores(struct lowerer *l, const struct stage *stage, int first
     }
 }
 
-static void lower_remap(const struct lowerer *l, const struct stage *stage) {
+static void lower_remap(const struct lowerer *l, const struct stage *stage, enum level level) {
     const struct remap_form *form = stage->image->remap;
     struct remap_request request = { .positions = stage->positions,
                                      .width = stage->image->width,
@@ -213,7 +213,8 @@ static void lower_remap(const struct lowerer *l, const struct stage *stage) {
                                      .source_height = form->source->height,
                                      .channels = stage->image->channels,
                                      .rule = edge_of(form->rule),
-                                     .nearest = form->nearest };
+                                     .nearest = form->nearest,
+                                     .broad = level == LEVEL_VBMI };
     memcpy(request.fill, form->fill, sizeof request.fill);
     const struct remap_blocks *blocks = remap_blocks(l->graph->arena, &request);
     add_data(l, blocks);
@@ -341,7 +342,7 @@ static bool lower_loop(const struct schedule *schedule, enum level level, struct
     out->alignment = 1;
     const struct stage *first = out->loop->stages[0];
     if (first->form == FORM_REMAP)
-        lower_remap(&l, first);
+        lower_remap(&l, first, level);
     else if (first->form == FORM_WIDE_REMAP)
         lower_wide_remap(&l, first);
     else if (first->form == FORM_LOOKUP)

@@ -8,7 +8,13 @@
 #include "compiler/ir/expr.h"
 
 /* The instruction sets that Kiln emits. A CPU's name only tunes the code within its level. */
-enum level { LEVEL_SSE42, LEVEL_AVX2, LEVEL_AVX512, LEVEL_NEON };
+enum level {
+    LEVEL_SSE42,
+    LEVEL_AVX2,
+    LEVEL_AVX512,
+    LEVEL_VBMI, /* AVX-512 with permutes of bytes across a whole vector */
+    LEVEL_NEON,
+};
 
 struct target {
     int32_t level;
@@ -17,7 +23,7 @@ struct target {
 };
 
 static inline int level_vector_bytes(enum level level) {
-    return level == LEVEL_AVX512 ? 64 : level == LEVEL_AVX2 ? 32 : 16;
+    return level == LEVEL_AVX512 || level == LEVEL_VBMI ? 64 : level == LEVEL_AVX2 ? 32 : 16;
 }
 
 enum request_kind {

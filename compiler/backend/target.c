@@ -11,6 +11,7 @@ static const struct {
     [LEVEL_SSE42] = { "x86-64-v2", "SSE4.2" },
     [LEVEL_AVX2] = { "x86-64-v3", "AVX2" },
     [LEVEL_AVX512] = { "x86-64-v4", "AVX-512" },
+    [LEVEL_VBMI] = { "x86-64-v4+vbmi", "AVX-512 VBMI" },
     [LEVEL_NEON] = { "aarch64", "NEON" },
 };
 
@@ -35,7 +36,7 @@ static bool host_target(struct target *target) {
     if (target->level == LEVEL_AVX2 && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512cd"))
-        target->level = LEVEL_AVX512;
+        target->level = __builtin_cpu_supports("avx512vbmi") ? LEVEL_VBMI : LEVEL_AVX512;
     return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt");
 }
 #elif defined(__aarch64__)

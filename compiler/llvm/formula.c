@@ -246,7 +246,7 @@ static value emit_saturated_bytes(struct formula *f, const struct request_node *
         inner = arg(f, inner, 0);
     if (inner == node || node->lo < 0 || node->hi > UINT8_MAX || !node_varies(inner) ||
         inner->lo < INT32_MIN || inner->hi > INT32_MAX || f->lanes % SIMD_BYTES ||
-        (f->e->level != LEVEL_AVX2 && f->e->level != LEVEL_SSE42))
+        f->e->level == LEVEL_NEON)
         return NULL;
     int bits = inner->lo >= INT16_MIN && inner->hi <= INT16_MAX ? 16 : 32;
     if (bits != node_type(inner).bits)

@@ -20,7 +20,8 @@ static const char *triple_of(enum level level) {
 }
 
 static const char *cpu_of(enum level level) {
-    static const char *const cpus[] = { "x86-64-v2", "x86-64-v3", "x86-64-v4", "generic" };
+    static const char *const cpus[] = { "x86-64-v2", "x86-64-v3", "x86-64-v4", "x86-64-v4",
+                                        "generic" };
     return cpus[level];
 }
 
@@ -41,8 +42,9 @@ static LLVMTargetMachineRef open_machine(enum level level, const char *cpu) {
     char *message;
     if (LLVMGetTargetFromTriple(triple_of(level), &target, &message))
         die("%s", message);
-    return LLVMCreateTargetMachine(target, triple_of(level), cpu, "", LLVMCodeGenLevelDefault,
-                                   LLVMRelocPIC, LLVMCodeModelSmall);
+    return LLVMCreateTargetMachine(target, triple_of(level), cpu,
+                                   level == LEVEL_VBMI ? "+avx512vbmi" : "",
+                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
 void machine_begin(struct emit *e, struct arena *arena, const struct target *target) {
@@ -124,6 +126,32 @@ static LLVMTargetMachineRef open_known_machine(enum level level, const char *nam
     return known ? machine : NULL;
 }
 
+/* A sum of 64 bytes, a comparison that came with SSE4.2, and a permute that VBMI does at once. */
+static void emit_probe(const struct emit *e) {
+    value bytes = load(e, int_type(e, 8, 64), e->rows),
+          words = load(e, int_type(e, 64, 2), e->data);
+    value sums = intrinsic2(e, "llvm.uadd.sat", bytes, load(e, LLVMTypeOf(bytes), e->uniforms));
+    int picks[64];
+    for (int i = 0; i < 64; i++)
+        picks[i] = i * 27 % 64;
+    store(e, shuffle(e, sums, NULL, picks, 64), e->rows);
+    value greater = compare(e, LLVMIntSGT, words, load(e, LLVMTypeOf(words), e->uniforms));
+    store(e, resize(e, greater, 64, true), e->data);
+    LLVMBuildRetVoid(e->builder);
+}
+
+static int level_in_probe(const char *text) {
+    const char *add = strstr(text, "paddusb");
+    if (!add)
+        return -1;
+    const char *target_register = add + strcspn(add, "\n") - strlen("%xmm0");
+    if (strncmp(target_register, "%zmm", 4) == 0)
+        return strstr(text, "vpermb") ? LEVEL_VBMI : LEVEL_AVX512;
+    if (strncmp(target_register, "%ymm", 4) == 0)
+        return LEVEL_AVX2;
+    return strstr(text, "pcmpgtq") || strstr(text, "vpcom") ? LEVEL_SSE42 : -1;
+}
+
 /* The C API does not list a CPU's features, so this looks at the code for a probe. */
 int machine_level_of(struct arena *arena, const char *name) {
     LLVMTargetMachineRef machine = open_known_machine(LEVEL_SSE42, name);
@@ -133,21 +161,10 @@ int machine_level_of(struct arena *arena, const char *name) {
     struct target target = { .level = LEVEL_SSE42, .tune = "generic" };
     machine_begin(&e, arena, &target);
     machine_begin_kernel(&e, &target, 0);
-    value bytes = load(&e, int_type(&e, 8, 64), e.rows),
-          words = load(&e, int_type(&e, 64, 2), e.data);
-    store(&e, intrinsic2(&e, "llvm.uadd.sat", bytes, load(&e, LLVMTypeOf(bytes), e.uniforms)),
-          e.rows);
-    value greater = compare(&e, LLVMIntSGT, words, load(&e, LLVMTypeOf(words), e.uniforms));
-    store(&e, resize(&e, greater, 64, true), e.data);
-    LLVMBuildRetVoid(e.builder);
+    emit_probe(&e);
     struct buffer text = { 0 };
     generate(&e, machine, LLVMAssemblyFile, &text);
-    const char *add = text.data ? strstr(text.data, "paddusb") : NULL;
-    const char *target_register = add ? add + strcspn(add, "\n") - strlen("%xmm0") : "";
-    int level = strncmp(target_register, "%zmm", 4) == 0                              ? LEVEL_AVX512
-                : strncmp(target_register, "%ymm", 4) == 0                            ? LEVEL_AVX2
-                : add && (strstr(text.data, "pcmpgtq") || strstr(text.data, "vpcom")) ? LEVEL_SSE42
-                                                                                      : -1;
+    int level = text.data ? level_in_probe(text.data) : -1;
     buffer_free(&text);
     return level;
 }

@@ -15,6 +15,9 @@ value blend_pairs(const struct emit *e, value top, value bottom, value fx, value
 /* Its second half, from the two rows' blends across. */
 value blend_down(const struct emit *e, const value across[2], value fy);
 
+/* The same, with the result in each lane's high byte. */
+value blend_down_unshifted(const struct emit *e, const value across[2], value fy);
+
 /* A row of a map that was laid out at bind. */
 struct remap {
     const struct emit *e;
@@ -27,6 +30,9 @@ struct remap {
 /* In remap_windows.c. Each writes the block at `index`. */
 void remap_gray_windows(const struct remap *r, value index, bool tall);
 void remap_rgb_windows(const struct remap *r, value index);
+
+/* In remap_broad.c. The same, with VBMI. */
+void remap_broad_windows(const struct remap *r, value index);
 
 /* In remap_windows.c. Fills a table on the stack, for `steps`. */
 value remap_step_table(const struct remap *r);

@@ -1,11 +1,14 @@
 /* The arithmetic of an 8-bit remap. */
 #include "compiler/llvm/remap.h"
 
-value blend_down(const struct emit *e, const value across[2], value fy) {
+value blend_down_unshifted(const struct emit *e, const value across[2], value fy) {
     value change = binary(e, LLVMSub, simd_multiply_high(e, across[1], fy),
                           simd_multiply_high(e, across[0], fy));
-    return binary_by(e, LLVMLShr, binary(e, LLVMAdd, binary_by(e, LLVMAdd, across[0], 128), change),
-                     8);
+    return binary(e, LLVMAdd, binary_by(e, LLVMAdd, across[0], 128), change);
+}
+
+value blend_down(const struct emit *e, const value across[2], value fy) {
+    return binary_by(e, LLVMLShr, blend_down_unshifted(e, across, fy), 8);
 }
 
 value blend_pairs(const struct emit *e, value top, value bottom, value fx, value fy) {

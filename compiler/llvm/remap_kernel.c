@@ -18,7 +18,7 @@ static value kind_at(const struct remap *r, value index) {
 static value is_kind(const struct remap *r, value index, enum remap_kind kind) {
     value bits = kind_at(r, index);
     return compare(r->e, LLVMIntEQ,
-                   kind == REMAP_WINDOWS ? bits : binary_by(r->e, LLVMAnd, bits, REMAP_KIND_BITS),
+                   kind <= REMAP_WINDOWS ? bits : binary_by(r->e, LLVMAnd, bits, REMAP_KIND_BITS),
                    index_constant(r->e, kind));
 }
 
@@ -172,11 +172,15 @@ static void begin_block(const struct remap *r, value index, value offsets, value
                  advance(e, r->out, binary_by(e, LLVMAdd, index, CHUNK_BLOCKS),
                          (int64_t)REMAP_BLOCK * r->channels),
                  REMAP_BLOCK * r->channels);
-    for (enum remap_kind kind = r->channels % 2 ? REMAP_WINDOWS : REMAP_NEAR; kind <= REMAP_FAR;
-         kind++) {
+    enum remap_kind usual = e->level == LEVEL_VBMI ? REMAP_BROAD : REMAP_WINDOWS;
+    for (enum remap_kind kind = usual; kind <= REMAP_FAR; kind++) {
+        if (kind == REMAP_WINDOWS && r->channels % 2 == 0)
+            continue;
         LLVMBasicBlockRef other =
-            (kind == REMAP_WINDOWS ? if_likely : if_begin)(e, is_kind(r, index, kind));
-        if (r->channels == 1 && kind != REMAP_FAR) {
+            (kind == usual ? if_likely : if_begin)(e, is_kind(r, index, kind));
+        if (kind == REMAP_BROAD) {
+            remap_broad_windows(r, index);
+        } else if (r->channels == 1 && kind != REMAP_FAR) {
             remap_gray_windows(r, index, kind == REMAP_NEAR);
         } else if (kind == REMAP_WINDOWS) {
             remap_rgb_windows(r, index);

@@ -2,41 +2,68 @@
 
 #include <string.h>
 
-static bool has_avx2(const struct emit *e) {
-    return e->level == LEVEL_AVX2 || e->level == LEVEL_AVX512;
+/* One instruction's intrinsics, for vectors of 16, 32 and 64 bytes. */
+typedef const char *const x86_names[3];
+
+static int bytes_of(value v) {
+    return lanes_of(v) * bits_of(v) / 8;
+}
+
+static value part_of(const struct emit *e, value v, int part, int count) {
+    return slice(e, v, part * lanes_of(v) / count, lanes_of(v) / count);
 }
 
 static value half_of(const struct emit *e, value v, int half) {
-    return slice(e, v, half * lanes_of(v) / 2, lanes_of(v) / 2);
+    return part_of(e, v, half, 2);
 }
 
-static value in_halves(const struct emit *e, const char *name, value a, value b) {
-    value halves[2];
-    for (int h = 0; h < 2; h++)
-        halves[h] = intrinsic2(e, name, half_of(e, a, h), half_of(e, b, h));
-    return join(e, halves, 2);
+static value in_parts(const struct emit *e, const char *name, value a, value b, int count) {
+    value *parts = ARENA_NEW(e->arena, value, count);
+    for (int i = 0; i < count; i++)
+        parts[i] = intrinsic2(e, name, part_of(e, a, i, count), part_of(e, b, i, count));
+    return join(e, parts, count);
 }
 
-static value on_x86(const struct emit *e, const char *sse, const char *avx2, value a, value b) {
-    return has_avx2(e) ? intrinsic2(e, avx2, a, b) : in_halves(e, sse, a, b);
+static value in_lines(const struct emit *e, const char *name, value a, value b) {
+    return in_parts(e, name, a, b, bytes_of(a) / SIMD_HALF);
+}
+
+static value on_x86(const struct emit *e, x86_names names, value a, value b) {
+    int bytes = level_vector_bytes(e->level);
+    while (bytes_of(a) % bytes)
+        bytes /= 2;
+    return in_parts(e, names[bytes / SIMD_BYTES], a, b, bytes_of(a) / bytes);
 }
 
 value simd_pick_bytes(const struct emit *e, value bytes, value indexes) {
+    static x86_names names = { "llvm.x86.ssse3.pshuf.b.128", "llvm.x86.avx2.pshuf.b",
+                               "llvm.x86.avx512.pshuf.b.512" };
     if (e->level == LEVEL_NEON)
-        return in_halves(e, "llvm.aarch64.neon.tbl1", bytes, binary_by(e, LLVMAnd, indexes, 15));
-    return on_x86(e, "llvm.x86.ssse3.pshuf.b.128", "llvm.x86.avx2.pshuf.b", bytes, indexes);
+        return in_lines(e, "llvm.aarch64.neon.tbl1", bytes, binary_by(e, LLVMAnd, indexes, 15));
+    return on_x86(e, names, bytes, indexes);
+}
+
+value simd_permute(const struct emit *e, value low, value high, value indexes) {
+    if (!high)
+        return intrinsic2(e, "llvm.x86.avx512.permvar.qi.512", recast(e, low, 8), indexes);
+    return intrinsic(e, "llvm.x86.avx512.vpermi2var.qi.512", 3,
+                     (value[]){ recast(e, low, 8), indexes, recast(e, high, 8) });
+}
+
+value simd_bytes(const struct emit *e, const int *numbers, int count) {
+    value *lanes = ARENA_NEW(e->arena, value, count);
+    for (int i = 0; i < count; i++)
+        lanes[i] = constant(int_type(e, 8, 0), numbers[i]);
+    return simd_opaque(e, LLVMConstVector(lanes, (unsigned)count));
 }
 
 value simd_picks(const struct emit *e, const int picks[SIMD_BYTES]) {
-    value indexes[SIMD_BYTES];
-    for (int i = 0; i < SIMD_BYTES; i++)
-        indexes[i] = constant(int_type(e, 8, 0), picks[i]);
-    return simd_opaque(e, LLVMConstVector(indexes, SIMD_BYTES));
+    return simd_bytes(e, picks, SIMD_BYTES);
 }
 
 value simd_arrange_by(const struct emit *e, value bytes, value picks) {
     if (e->level == LEVEL_NEON)
-        return in_halves(e, "llvm.aarch64.neon.tbl1", recast(e, bytes, 8), picks);
+        return in_lines(e, "llvm.aarch64.neon.tbl1", recast(e, bytes, 8), picks);
     return simd_pick_bytes(e, recast(e, bytes, 8), picks);
 }
 
@@ -45,7 +72,7 @@ value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES
 }
 
 value simd_zip(const struct emit *e, value a, value b, bool upper) {
-    int lanes = lanes_of(a), half = lanes / 2, picks[SIMD_BYTES];
+    int lanes = lanes_of(a), half = 8 * SIMD_HALF / bits_of(a), picks[SIMD_WIDEST];
     for (int i = 0; i < lanes; i++)
         picks[i] = i / half * half + upper * half / 2 + i % half / 2 + i % 2 * lanes;
     return shuffle(e, a, b, picks, lanes);
@@ -63,61 +90,69 @@ static value pack_within(const struct emit *e, value a, value b, int lo, int hi)
 }
 
 value simd_pack(const struct emit *e, value a, value b) {
+    static x86_names names[] = {
+        { "llvm.x86.sse2.packssdw.128", "llvm.x86.avx2.packssdw", "llvm.x86.avx512.packssdw.512" },
+        { "llvm.x86.sse2.packuswb.128", "llvm.x86.avx2.packuswb", "llvm.x86.avx512.packuswb.512" },
+    };
     bool words = bits_of(a) == 16;
     if (e->level != LEVEL_NEON)
-        return words ? on_x86(e, "llvm.x86.sse2.packuswb.128", "llvm.x86.avx2.packuswb", a, b)
-                     : on_x86(e, "llvm.x86.sse2.packssdw.128", "llvm.x86.avx2.packssdw", a, b);
+        return on_x86(e, names[words], a, b);
     return words ? pack_within(e, a, b, 0, UINT8_MAX) : pack_within(e, a, b, INT16_MIN, INT16_MAX);
 }
 
 value simd_pack_unsigned(const struct emit *e, value a, value b) {
-    return e->level == LEVEL_NEON
-               ? pack_within(e, a, b, 0, UINT16_MAX)
-               : on_x86(e, "llvm.x86.sse41.packusdw", "llvm.x86.avx2.packusdw", a, b);
+    static x86_names names = { "llvm.x86.sse41.packusdw", "llvm.x86.avx2.packusdw",
+                               "llvm.x86.avx512.packusdw.512" };
+    return e->level == LEVEL_NEON ? pack_within(e, a, b, 0, UINT16_MAX) : on_x86(e, names, a, b);
+}
+
+/* Packing leaves a piece of each of `count` vectors in every 16 bytes. This puts them in order. */
+static value unmix(const struct emit *e, value packed, int count) {
+    value pieces = recast(e, packed, 8 * SIMD_HALF / count);
+    int lanes = lanes_of(pieces), lines = lanes / count, picks[SIMD_HALF];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i % lines * count + i / lines;
+    return recast(e, shuffle(e, pieces, NULL, picks, lanes), bits_of(packed));
 }
 
 /* LLVM would mask each lane first, not knowing that it fits. */
 value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t hi) {
     int lanes = lanes_of(v), from = bits_of(v);
-    bool packs = e->level == LEVEL_AVX2 || e->level == LEVEL_SSE42;
-    if (packs && from == 32 && bits == 8 && lo >= 0 && lanes && lanes % 32 == 0) {
-        value parts[2];
-        for (int i = 0; i < lanes; i += 32) {
-            value words[2];
-            for (int k = 0; k < 2; k++)
-                words[k] = simd_pack(e, slice(e, v, i + 16 * k, 8), slice(e, v, i + 16 * k + 8, 8));
-            value quads = recast(e, simd_pack(e, words[0], words[1]), 32);
-            parts[i / 32] =
-                recast(e, shuffle(e, quads, NULL, (int[]){ 0, 4, 1, 5, 2, 6, 3, 7 }, 8), 8);
-        }
-        return join(e, parts, lanes / 32);
-    }
-    int pair = 2 * 8 * SIMD_BYTES / from;
-    if (!packs || from == 64 || (from == 16 && lo < 0) || !lanes || lanes % pair)
+    if (e->level == LEVEL_NEON || from == 64 || (from == 16 && lo < 0) || !lanes ||
+        bytes_of(v) % (2 * SIMD_BYTES))
         return resize(e, v, bits, false);
-    value parts[4];
-    for (int i = 0; i < lanes; i += pair) {
-        value a = slice(e, v, i, pair / 2), b = slice(e, v, i + pair / 2, pair / 2);
-        value packed = hi <= INT16_MAX ? simd_pack(e, a, b) : simd_pack_unsigned(e, a, b);
-        parts[i / pair] =
-            recast(e, shuffle(e, recast(e, packed, 64), NULL, (int[]){ 0, 2, 1, 3 }, 4), from / 2);
+    int count = from / bits == 4 && lo >= 0 && bytes_of(v) % (4 * SIMD_BYTES) == 0 ? 4 : 2;
+    int bytes = bytes_of(v) % (count * simd_width(e)) ? SIMD_BYTES : simd_width(e);
+    int total = bytes_of(v) / bytes;
+    value *parts = ARENA_NEW(e->arena, value, total / count);
+    for (int i = 0; i < total; i += count) {
+        value packed[2];
+        for (int k = 0; k < count; k += 2) {
+            value a = part_of(e, v, i + k, total), b = part_of(e, v, i + k + 1, total);
+            packed[k / 2] = hi <= INT16_MAX ? simd_pack(e, a, b) : simd_pack_unsigned(e, a, b);
+        }
+        parts[i / count] =
+            unmix(e, count == 4 ? simd_pack(e, packed[0], packed[1]) : packed[0], count);
     }
-    return resize(e, join(e, parts, lanes / pair), bits, false);
+    return resize(e, join(e, parts, total / count), bits, false);
 }
 
 value simd_dot_pairs(const struct emit *e, value a, value b) {
+    static x86_names names = { "llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
+                               "llvm.x86.avx512.pmaddw.d.512" };
     if (e->level != LEVEL_NEON)
-        return on_x86(e, "llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", a, b);
+        return on_x86(e, names, a, b);
     value products = binary(e, LLVMMul, resize(e, a, 32, true), resize(e, b, 32, true));
-    return in_halves(e, "llvm.aarch64.neon.addp",
-                     shuffle(e, products, NULL, (int[]){ 0, 1, 2, 3, 8, 9, 10, 11 }, 8),
-                     shuffle(e, products, NULL, (int[]){ 4, 5, 6, 7, 12, 13, 14, 15 }, 8));
+    return in_lines(e, "llvm.aarch64.neon.addp",
+                    shuffle(e, products, NULL, (int[]){ 0, 1, 2, 3, 8, 9, 10, 11 }, 8),
+                    shuffle(e, products, NULL, (int[]){ 4, 5, 6, 7, 12, 13, 14, 15 }, 8));
 }
 
 value simd_dot_bytes(const struct emit *e, value pairs, value weights) {
+    static x86_names names = { "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
+                               "llvm.x86.avx512.pmaddubs.w.512" };
     if (e->level != LEVEL_NEON)
-        return on_x86(e, "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx2.pmadd.ub.sw",
-                      recast(e, pairs, 8), recast(e, weights, 8));
+        return on_x86(e, names, recast(e, pairs, 8), recast(e, weights, 8));
     value low = binary_by(e, LLVMAShr, binary_by(e, LLVMShl, weights, 8), 8);
     return binary(
         e, LLVMAdd, binary(e, LLVMMul, binary_by(e, LLVMAnd, pairs, 255), low),
@@ -129,18 +164,12 @@ value simd_weigh_bytes(const struct emit *e, value pairs, int low, int high) {
 }
 
 value simd_multiply_high(const struct emit *e, value a, value b) {
-    int lanes = lanes_of(a), native = has_avx2(e) ? 16 : 8;
-    if (e->level == LEVEL_NEON || !lanes || lanes % native ||
-        (e->level == LEVEL_AVX512 && lanes > native)) {
-        value product = binary(e, LLVMMul, resize(e, a, 32, false), resize(e, b, 32, false));
-        return resize(e, binary_by(e, LLVMLShr, product, 16), 16, false);
-    }
-    value parts[8];
-    for (int i = 0; i < lanes / native; i++)
-        parts[i] = intrinsic2(e, has_avx2(e) ? "llvm.x86.avx2.pmulhu.w" : "llvm.x86.sse2.pmulhu.w",
-                              slice(e, a, i * native, native),
-                              slice(e, splat(e, b, lanes), i * native, native));
-    return join(e, parts, lanes / native);
+    static x86_names names = { "llvm.x86.sse2.pmulhu.w", "llvm.x86.avx2.pmulhu.w",
+                               "llvm.x86.avx512.pmulhu.w.512" };
+    if (e->level != LEVEL_NEON && lanes_of(a) && bytes_of(a) % SIMD_HALF == 0)
+        return on_x86(e, names, a, splat(e, b, lanes_of(a)));
+    value product = binary(e, LLVMMul, resize(e, a, 32, false), resize(e, b, 32, false));
+    return resize(e, binary_by(e, LLVMLShr, product, 16), 16, false);
 }
 
 value simd_drop_fourths(const struct emit *e, value bytes) {
@@ -191,7 +220,7 @@ value simd_load_parts(const struct emit *e, const value *pointers, int count) {
         for (int k = 0; k < count; k++)
             picks[k] = k == i ? count + k : k;
         /* AVX2 broadcasts in the load unit and blends on any port; inserts all need a shuffler. */
-        if (bits >= 32 && i > 0 && has_avx2(e))
+        if (bits >= 32 && i > 0 && level_vector_bytes(e->level) > SIMD_HALF)
             parts = simd_opaque(
                 e, shuffle(e, parts, simd_opaque(e, splat(e, loaded, count)), picks, count));
         else
@@ -219,7 +248,7 @@ static value assembly(const struct emit *e, const char *text, const char *constr
 }
 
 value simd_opaque(const struct emit *e, value v) {
-    return has_avx2(e) ? assembly(e, "", "=x,0", 1, &v) : v;
+    return level_vector_bytes(e->level) > SIMD_HALF ? assembly(e, "", "=v,0", 1, &v) : v;
 }
 
 /* As a shuffle, LLVM would use two instructions wherever `bytes` is a multiple of 4. */

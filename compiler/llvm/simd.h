@@ -1,12 +1,24 @@
-/* The instructions that plain vector IR does not reliably become. All but simd_multiply_high take
- * 32-byte vectors and work within each half, as AVX2 does; 16-byte targets run the halves in turn.
- */
+/* The instructions that plain vector IR does not reliably become. They take 32-byte vectors and
+ * work within each half, as AVX2 does; 16-byte targets run the halves in turn. On x86, those with
+ * no picks or pointers also take 64-byte vectors, and work within each quarter. */
 #ifndef KILN_LLVM_SIMD_H
 #define KILN_LLVM_SIMD_H
 
 #include "compiler/llvm/emit.h"
 
-enum { SIMD_BYTES = 32, SIMD_HALF = 16 };
+enum { SIMD_BYTES = 32, SIMD_HALF = 16, SIMD_WIDEST = 64 };
+
+/* The widest vector that these take at the target's level, in bytes. */
+static inline int simd_width(const struct emit *e) {
+    return MAX(level_vector_bytes(e->level), SIMD_BYTES);
+}
+
+/* VBMI only. Picks among the 64 bytes of `low` and, unless it is NULL, the 64 of `high`. An index's
+ * higher bits are ignored. */
+value simd_permute(const struct emit *e, value low, value high, value indexes);
+
+/* A constant that stays in one register, however it is used. */
+value simd_bytes(const struct emit *e, const int *numbers, int count);
 
 /* Each index is below 128, and its low four bits pick a byte. */
 value simd_pick_bytes(const struct emit *e, value bytes, value indexes);

@@ -215,6 +215,57 @@ static struct extent sample_extent(const struct positions *at, int group) {
     return e;
 }
 
+/* Of pixels `first` to `last`, and of those neighbours that have a weight. */
+static struct extent weighed_extent(const struct remap_block *block, const struct positions *at,
+                                    int first, int last) {
+    struct extent e = { INT32_MAX, 0, INT32_MAX, 0 };
+    for (int i = first; i <= last; i++)
+        e = (struct extent){ MIN(e.left, at->x[i]), MAX(e.right, at->x[i] + (block->fx[i] > 0)),
+                             MIN(e.top, at->y[i]), MAX(e.bottom, at->y[i] + (block->fy[i] > 0)) };
+    return e;
+}
+
+static bool try_broad_windows(const struct builder *b, struct remap_block *block,
+                              struct positions *at) {
+    int channels = b->request->channels, groups = remap_broad_groups(channels);
+    int width = remap_broad_width(channels), samples = REMAP_BLOCK * channels / groups;
+    int32_t last_left = channels * b->request->source_width - width,
+            last_top = b->request->source_height - REMAP_BROAD_ROWS;
+    if (last_left < 0 || last_top < 0)
+        return false;
+    borrow_positions(at);
+    int32_t left[REMAP_BROAD_GROUPS], top[REMAP_BROAD_GROUPS], x = INT32_MAX;
+    for (int g = 0; g < groups; g++) {
+        struct extent e =
+            weighed_extent(block, at, g * samples / channels, ((g + 1) * samples - 1) / channels);
+        left[g] = MIN(channels * e.left, last_left);
+        top[g] = MIN(e.top, last_top);
+        if (channels * (e.right + 1) - left[g] > width || e.bottom - top[g] >= REMAP_BROAD_ROWS)
+            return false;
+        x = MIN(x, left[g] / channels);
+        reach_rows(b, e.top, e.bottom);
+    }
+    struct remap_broad head = { .x = (uint16_t)x };
+    for (int g = 0; g < groups; g++) {
+        if (left[g] - channels * x > UINT8_MAX)
+            return false;
+        head.top[g] = (uint16_t)top[g];
+        head.left[g] = (uint8_t)(left[g] - channels * x);
+        int32_t corner = REMAP_BROAD_BYTES * top[g] + left[g] - (channels == 1 ? g * width : 0);
+        if (channels == 3) {
+            int32_t first = REMAP_BROAD_BYTES * top[0] + left[0];
+            if (g)
+                head.shift[g - 1] = (uint8_t)(first - corner);
+            corner = first;
+        }
+        for (int i = g * samples / channels; i < (g + 1) * samples / channels; i++)
+            block->cells[i] =
+                (uint8_t)(REMAP_BROAD_BYTES * at->y[i] + channels * at->x[i] - corner);
+    }
+    block->broad = head;
+    return true;
+}
+
 static enum remap_kind try_rgb_windows(const struct builder *b, struct remap_block *block,
                                        struct positions *at) {
     int32_t last_left = 3 * b->request->source_width - REMAP_WINDOW_WIDTH,
@@ -273,6 +324,8 @@ static int keep_inside(struct builder *b, struct remap_block *block, struct posi
 static int lay_out(struct builder *b, struct remap_block *block, struct positions *at,
                    int32_t start) {
     bool gray = b->request->channels == 1;
+    if (at->loaded && b->request->broad && try_broad_windows(b, block, at))
+        return REMAP_BROAD;
     enum remap_kind kind = REMAP_FAR;
     if (at->loaded && (gray || b->request->channels == 3))
         kind = gray ? try_gray_windows(b, block, at) : try_rgb_windows(b, block, at);

@@ -23,7 +23,26 @@ enum {
     REMAP_NO_STEP = REMAP_STEP_ROWS * REMAP_STEP_ROW / 2,
 };
 
+/* Where the CPU can permute 64 bytes at once, 32 samples take their neighbours from rows of that
+ * many. With one channel, each half of the samples has half of such a row. */
+enum { REMAP_BROAD_BYTES = 64, REMAP_BROAD_ROWS = 4, REMAP_BROAD_GROUPS = 4 };
+
+static inline int remap_broad_groups(int channels) {
+    return channels == 1 ? 2 : channels;
+}
+
+static inline int remap_broad_width(int channels) {
+    return channels == 1 ? REMAP_BROAD_BYTES / 2 : REMAP_BROAD_BYTES;
+}
+
+struct remap_broad {
+    uint16_t x, top[REMAP_BROAD_GROUPS];
+    uint8_t left[REMAP_BROAD_GROUPS]; /* bytes past pixel x */
+    uint8_t shift[2]; /* with three channels: from a cell to its place in the later two windows */
+};
+
 enum remap_kind {
+    REMAP_BROAD, /* each group's samples lie in a broad window */
     /* One channel or three: each group's samples lie in a window of the source, which is
      * REMAP_WINDOW_WIDTH bytes wide and REMAP_SHORT_ROWS high. */
     REMAP_WINDOWS,
@@ -35,10 +54,10 @@ enum remap_kind {
 };
 
 enum {
-    REMAP_KIND_BITS = 3,
+    REMAP_KIND_BITS = 7,
     /* Flags for blocks at the source's edges, whose loads would otherwise leave it. */
-    REMAP_LEFTWARD = 4, /* each pixel names its right neighbour, and `fx` weighs the left one */
-    REMAP_LEVEL = 8,    /* no pixel has a lower neighbour */
+    REMAP_LEFTWARD = 8, /* each pixel names its right neighbour, and `fx` weighs the left one */
+    REMAP_LEVEL = 16,   /* no pixel has a lower neighbour */
 };
 
 struct remap_block {
@@ -48,10 +67,12 @@ struct remap_block {
             uint16_t origin[2]; /* the pixel from which the first step starts */
             uint8_t steps[REMAP_STEPS];
         };
+        struct remap_broad broad;
         uint32_t far; /* its place among the remap_far */
     };
     /* From the corner: 16 * rows + columns. In windows of three channels, from the window of the
-     * pixel's first sample: REMAP_STEP_ROW * rows + bytes. */
+     * pixel's first sample: REMAP_STEP_ROW * rows + bytes. In broad windows, REMAP_BROAD_BYTES *
+     * rows + bytes; with three channels from the first window, modulo 256. */
     uint8_t cells[REMAP_BLOCK];
     uint8_t fx[REMAP_BLOCK], fy[REMAP_BLOCK];
 };
@@ -85,7 +106,7 @@ struct remap_request {
     int channels;
     enum edge_rule rule;
     uint8_t fill[4];
-    bool nearest;
+    bool nearest, broad;
 };
 
 /* The bytes that one load takes from a row: two pixels, rounded up to a power of two. */

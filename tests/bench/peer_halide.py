@@ -29,6 +29,7 @@ TARGETS = {
     "x86-64-v2": "x86-64-linux-sse41",
     "x86-64-v3": "x86-64-linux-sse41-avx-avx2-f16c-fma",
     "x86-64-v4": "x86-64-linux-sse41-avx-avx2-f16c-fma-avx512-avx512_skylake",
+    "x86-64-v4+vbmi": "x86-64-linux-sse41-avx-avx2-f16c-fma-avx512-avx512_cannonlake",
 }
 
 Choices = dict[str, Any]

@@ -28,7 +28,7 @@ def cpu_fact(key: str) -> str:
 
 def vectors_of(cpu: str) -> str:
     if cpu != "native":
-        return {"x86-64-v4": "AVX-512", "x86-64-v3": "AVX2"}.get(cpu, "")
+        return {"x86-64-v4": "AVX-512", "x86-64-v3": "AVX2"}.get(cpu.removesuffix("+vbmi"), "")
     flags = cpu_fact("flags").split()
     return "AVX-512" if "avx512bw" in flags else "AVX2" if "avx2" in flags else ""
 

@@ -22,7 +22,7 @@ static const char usage[] =
     "  --hashes      print each seed with a hash of its results\n"
     "  --verbose     print each pipeline, and why any was refused\n";
 
-enum { MAX_JOBS = 64, MAX_CPUS = 4 };
+enum { MAX_JOBS = 64, MAX_CPUS = 5 };
 
 struct campaign {
     uint64_t next_seed;
@@ -92,7 +92,8 @@ static void parse_options(struct campaign *campaign, int argc, char **argv) {
 }
 
 static void find_cpus(struct campaign *campaign) {
-    static const char *const names[MAX_CPUS] = { "native", "x86-64-v2", "x86-64-v3", "x86-64-v4" };
+    static const char *const names[MAX_CPUS] = { "native", "x86-64-v2", "x86-64-v3", "x86-64-v4",
+                                                 "x86-64-v4+vbmi" };
     struct kiln_error error;
     campaign->cpus[campaign->cpu_count++] = names[0];
     for (int i = 1; i < MAX_CPUS; i++) {
