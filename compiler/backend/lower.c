@@ -7,7 +7,7 @@
 #include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
-enum { MOST_NODES = 20000, LIGHT_NODES = 24, HEAVY_NODES = 48, LOOKUP_LANES = 32 };
+enum { MOST_NODES = 20000, LIGHT_NODES = 24, HEAVY_NODES = 48, FEWEST_BYTE_LANES = 32 };
 
 struct lowerer {
     const struct schedule *schedule;
@@ -236,13 +236,14 @@ static void lower_wide_remap(struct lowerer *l, const struct stage *stage) {
         l->out->stores[i].channels = stage->image->channels;
 }
 
-static void lower_lookup(struct lowerer *l, const struct stage *stage) {
+static void lower_lookup(struct lowerer *l, const struct stage *stage, enum level level) {
     const struct lookup_form *form = stage->image->lookup;
     add_data(l, lookup_records(l->graph->arena, &form->grid));
-    l->out->kernel = (struct request_kernel){ .kind = KERNEL_LOOKUP,
-                                              .lanes = LOOKUP_LANES,
-                                              .channels = stage->image->channels,
-                                              .shift = form->shift };
+    l->out->kernel =
+        (struct request_kernel){ .kind = KERNEL_LOOKUP,
+                                 .lanes = MAX(level_vector_bytes(level), FEWEST_BYTE_LANES),
+                                 .channels = stage->image->channels,
+                                 .shift = form->shift };
     for (int i = 0; i < 4; i++)
         l->out->kernel.grid[i] = (uint8_t)(i ? form->grid.size[i - 1] : form->grid.planes);
     lower_stores(l, stage, 0, 0);
@@ -346,7 +347,7 @@ static bool lower_loop(const struct schedule *schedule, enum level level, struct
     else if (first->form == FORM_WIDE_REMAP)
         lower_wide_remap(&l, first);
     else if (first->form == FORM_LOOKUP)
-        lower_lookup(&l, first);
+        lower_lookup(&l, first, level);
     else if (first->form == FORM_TURN)
         lower_turn(&l, first);
     else if (!lower_formulas(&l, level))

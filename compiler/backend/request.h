@@ -12,7 +12,7 @@ enum level {
     LEVEL_SSE42,
     LEVEL_AVX2,
     LEVEL_AVX512,
-    LEVEL_VBMI, /* AVX-512 with permutes of bytes across a whole vector */
+    LEVEL_VBMI, /* AVX-512 with VBMI and VNNI: Ice Lake, Zen 4 and later */
     LEVEL_NEON,
 };
 

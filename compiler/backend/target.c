@@ -36,7 +36,9 @@ static bool host_target(struct target *target) {
     if (target->level == LEVEL_AVX2 && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512cd"))
-        target->level = __builtin_cpu_supports("avx512vbmi") ? LEVEL_VBMI : LEVEL_AVX512;
+        target->level = __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni")
+                            ? LEVEL_VBMI
+                            : LEVEL_AVX512;
     return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt");
 }
 #elif defined(__aarch64__)

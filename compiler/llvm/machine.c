@@ -43,7 +43,7 @@ static LLVMTargetMachineRef open_machine(enum level level, const char *cpu) {
     if (LLVMGetTargetFromTriple(triple_of(level), &target, &message))
         die("%s", message);
     return LLVMCreateTargetMachine(target, triple_of(level), cpu,
-                                   level == LEVEL_VBMI ? "+avx512vbmi" : "",
+                                   level == LEVEL_VBMI ? "+avx512vbmi,+avx512vnni" : "",
                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
 }
 

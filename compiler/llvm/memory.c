@@ -148,9 +148,17 @@ static value load_bytes(const struct formula *f, value first, int64_t at) {
 }
 
 static bool reads_four_bytes(const struct formula *f, const struct request_node *node) {
-    return f->e->level != LEVEL_NEON && f->lanes == SIMD_BYTES && node->channels == 4 &&
+    return f->e->level != LEVEL_NEON && f->lanes == simd_width(f->e) && node->channels == 4 &&
            node->stored.bits == 8 && node->scale == 1 && node->divisor == 1 && node->args[0] < 0 &&
            node->args[1] < 0;
+}
+
+/* Vector `k` of four. Two such steps transpose them. AVX-512 crosses a vector as fast as it zips.
+ */
+static value transposing_step(const struct emit *e, const value v[4], int k) {
+    if (lanes_of(v[0]) * 4 == SIMD_WIDEST)
+        return simd_unzip(e, v[k % 2 * 2], v[k % 2 * 2 + 1], k / 2);
+    return simd_zip(e, v[k / 2], v[k / 2 + 2], k % 2);
 }
 
 /* Splits all four channels at once, as a transposition: LLVM takes three times the instructions. */
@@ -159,21 +167,22 @@ static value load_channel(struct formula *f, const struct request_node *node, va
     int64_t at = (int64_t)node->offset * 4;
     if (recall(f, node->slot, at))
         return recall(f, node->slot, at + node->index);
-    int picks[SIMD_BYTES];
-    for (int i = 0; i < SIMD_BYTES; i++)
-        picks[i] = i % 4 * 4 + i % SIMD_HALF / 4;
+    static const int by_channel[] = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
+    bool whole = f->lanes == SIMD_WIDEST;
     value quads[4], pairs[4];
     for (int k = 0; k < 4; k++) {
         value halves[2];
         for (int half = 0; half < 2; half++)
             halves[half] = advance_by(e, first, at + (int64_t)(4 * half + k) * SIMD_HALF);
-        quads[k] = recast(e, simd_arrange(e, simd_load_parts(e, halves, 2), picks), 32);
+        value pixels = whole ? load(e, int_type(e, 8, SIMD_WIDEST),
+                                    advance_by(e, first, at + (int64_t)k * SIMD_WIDEST))
+                             : simd_load_parts(e, halves, 2);
+        quads[k] = recast(e, simd_arrange_lines(e, pixels, by_channel), 32);
     }
     for (int k = 0; k < 4; k++)
-        pairs[k] = simd_zip(e, quads[k / 2], quads[k / 2 + 2], k % 2);
+        pairs[k] = transposing_step(e, quads, k);
     for (int c = 0; c < 4; c++)
-        remember(f, node->slot, at + c,
-                 recast(e, simd_zip(e, pairs[c / 2], pairs[c / 2 + 2], c % 2), 8));
+        remember(f, node->slot, at + c, recast(e, transposing_step(e, pairs, c), 8));
     return recall(f, node->slot, at + node->index);
 }
 

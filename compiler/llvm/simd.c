@@ -71,6 +71,20 @@ value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES
     return simd_arrange_by(e, bytes, simd_picks(e, picks));
 }
 
+value simd_arrange_lines(const struct emit *e, value bytes, const int picks[SIMD_HALF]) {
+    int all[SIMD_WIDEST];
+    for (int i = 0; i < bytes_of(bytes); i++)
+        all[i] = picks[i % SIMD_HALF];
+    return simd_arrange_by(e, bytes, simd_bytes(e, all, bytes_of(bytes)));
+}
+
+value simd_unzip(const struct emit *e, value a, value b, bool odd) {
+    int lanes = lanes_of(a), picks[SIMD_WIDEST];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = 2 * i + odd;
+    return simd_opaque(e, shuffle(e, a, b, picks, lanes));
+}
+
 value simd_zip(const struct emit *e, value a, value b, bool upper) {
     int lanes = lanes_of(a), half = 8 * SIMD_HALF / bits_of(a), picks[SIMD_WIDEST];
     for (int i = 0; i < lanes; i++)
@@ -229,12 +243,12 @@ value simd_load_parts(const struct emit *e, const value *pointers, int count) {
     return parts;
 }
 
-/* Its result has the type of its one or two arguments. */
+/* Its result has the type of its arguments, of which there are up to three. */
 static value assembly(const struct emit *e, const char *text, const char *constraints, int count,
                       value *args) {
     LLVMTypeRef type = LLVMTypeOf(args[0]);
     LLVMTypeRef signature =
-        LLVMFunctionType(type, (LLVMTypeRef[]){ type, type }, (unsigned)count, false);
+        LLVMFunctionType(type, (LLVMTypeRef[]){ type, type, type }, (unsigned)count, false);
     value code = LLVMGetInlineAsm(signature, text, strlen(text), constraints, strlen(constraints),
                                   false, false, LLVMInlineAsmDialectATT, false);
     value call = LLVMBuildCall2(e->builder, signature, code, args, (unsigned)count, "");
@@ -255,4 +269,13 @@ value simd_opaque(const struct emit *e, value v) {
 value simd_cut(const struct emit *e, value lower, value upper, int bytes) {
     return assembly(e, arena_printf(e->arena, "vpalignr $$%d, $1, $2, $0", bytes), "=x,x,x", 2,
                     (value[]){ lower, upper });
+}
+
+/* LLVM would split VNNI's instruction in two, for a latency that these loops do not feel. */
+value simd_add_dot_pairs(const struct emit *e, value sum, value a, value b) {
+    if (sum && e->level == LEVEL_VBMI && bytes_of(a) == SIMD_WIDEST && lanes_of(sum))
+        return assembly(e, "vpdpwssd $3, $2, $0", "=v,0,v,v", 3,
+                        (value[]){ sum, recast(e, a, 32), recast(e, b, 32) });
+    value products = simd_dot_pairs(e, a, b);
+    return sum ? binary(e, LLVMAdd, sum, products) : products;
 }

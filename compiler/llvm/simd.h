@@ -30,6 +30,12 @@ value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES
 value simd_picks(const struct emit *e, const int picks[SIMD_BYTES]);
 value simd_arrange_by(const struct emit *e, value bytes, value picks);
 
+/* The same picks in every 16 bytes, of a vector of either width. */
+value simd_arrange_lines(const struct emit *e, value bytes, const int picks[SIMD_HALF]);
+
+/* The even, or odd, lanes of all of a, then those of b. */
+value simd_unzip(const struct emit *e, value a, value b, bool odd);
+
 /* Alternates the lanes of the lower, or upper, part of each half of a and b. */
 value simd_zip(const struct emit *e, value a, value b, bool upper);
 
@@ -44,6 +50,9 @@ value simd_narrow(const struct emit *e, value v, int bits, int64_t lo, int64_t h
 
 /* Sums of the products of neighbouring signed 16-bit lanes, in 32 bits. */
 value simd_dot_pairs(const struct emit *e, value a, value b);
+
+/* The same added to `sum`, which may be NULL. */
+value simd_add_dot_pairs(const struct emit *e, value sum, value a, value b);
 
 /* In each 16-bit lane, the sum of its bytes times weights in -128..127. The sum must fit. */
 value simd_weigh_bytes(const struct emit *e, value pairs, int low, int high);
