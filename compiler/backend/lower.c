@@ -7,7 +7,7 @@
 #include "runtime/plan/program.h"
 #include "runtime/plan/remap_blocks.h"
 
-enum { MOST_NODES = 20000, LIGHT_NODES = 24, HEAVY_NODES = 48, FEWEST_BYTE_LANES = 32 };
+enum { MOST_NODES = 20000, LIGHT_NODES = 24, HEAVY_NODES = 48 };
 
 struct lowerer {
     const struct schedule *schedule;
@@ -236,14 +236,18 @@ static void lower_wide_remap(struct lowerer *l, const struct stage *stage) {
         l->out->stores[i].channels = stage->image->channels;
 }
 
+/* For work that shuffles bytes: narrow targets take two registers at a time. */
+static int byte_lanes(enum level level) {
+    return MAX(level_vector_bytes(level), 32);
+}
+
 static void lower_lookup(struct lowerer *l, const struct stage *stage, enum level level) {
     const struct lookup_form *form = stage->image->lookup;
     add_data(l, lookup_records(l->graph->arena, &form->grid));
-    l->out->kernel =
-        (struct request_kernel){ .kind = KERNEL_LOOKUP,
-                                 .lanes = MAX(level_vector_bytes(level), FEWEST_BYTE_LANES),
-                                 .channels = stage->image->channels,
-                                 .shift = form->shift };
+    l->out->kernel = (struct request_kernel){ .kind = KERNEL_LOOKUP,
+                                              .lanes = byte_lanes(level),
+                                              .channels = stage->image->channels,
+                                              .shift = form->shift };
     for (int i = 0; i < 4; i++)
         l->out->kernel.grid[i] = (uint8_t)(i ? form->grid.size[i - 1] : form->grid.planes);
     lower_stores(l, stage, 0, 0);
@@ -272,7 +276,7 @@ static int choose_lanes(const struct lowered *out, enum level level) {
         if (!node_varies(node))
             continue;
         if (node_is_byte_table(node))
-            return 32;
+            return byte_lanes(level);
         int bits = node_type(node).bits;
         narrowest =
             MIN(narrowest, node->op == OP_READ && !node->is_gather ? node->stored.bits : 64);

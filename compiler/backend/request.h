@@ -88,7 +88,7 @@ struct request_node {
     uint32_t uses;
     int32_t index, first, last; /* as in an expr; a table's last entry is `last` */
     uint8_t is_float, may_be_nan, is_gather;
-    uint8_t has_slack; /* its row is a ring's, so a load may take 32 more bytes on either side */
+    uint8_t has_slack; /* its row is a ring's, so a load may take 64 more bytes on either side */
 
     /* A table is data[slot]. A gather's image is in the slots from rows[slot]. A load takes sample
      * `index` of the `channels` in pixel (scale * i + offset + args[0]) // divisor of
@@ -130,10 +130,14 @@ static inline bool node_varies(const struct request_node *node) {
     return node->uses & (USES_X | USES_READ);
 }
 
-/* Whether it is a table that 32 lanes can look up in registers. */
+/* Whether it is a table that VBMI can look up in registers. */
+static inline bool node_is_small_table(const struct request_node *node) {
+    return node->op == OP_TABLE && node->last <= UINT8_MAX && node_varies(node);
+}
+
+/* Whether any level can. */
 static inline bool node_is_byte_table(const struct request_node *node) {
-    return node->op == OP_TABLE && node->stored.bits == 8 && node->last == UINT8_MAX &&
-           node_varies(node);
+    return node_is_small_table(node) && node->stored.bits == 8 && node->last == UINT8_MAX;
 }
 
 #endif

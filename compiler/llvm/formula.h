@@ -37,6 +37,14 @@ static inline value *formula_known(const struct formula *f, int node, int bits) 
 value formula_read(struct formula *f, const struct request_node *node);
 value formula_table(struct formula *f, const struct request_node *node);
 
+/* In cut_loads.c. The samples `at` bytes past `first`; NULL where a plain load is better. */
+value formula_cut_load(const struct formula *f, const struct request_node *node, value first,
+                       int64_t at);
+
+/* In small_tables.c. The second is for nodes of which the first is true. */
+bool table_is_shuffled(const struct emit *e, const struct request_node *node, int lanes);
+value formula_shuffled_table(struct formula *f, const struct request_node *node);
+
 /* The pixels that one load takes, from the first, and which of them each lane wants. */
 struct footprint {
     value first;

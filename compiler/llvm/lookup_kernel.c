@@ -8,23 +8,9 @@ static value widen(const struct emit *e, value low, value high, bool upper) {
     return recast(e, simd_zip(e, low, high ? high : LLVMConstNull(LLVMTypeOf(low)), upper), 16);
 }
 
-/* A quarter of the lanes of four vectors, interleaved. */
-static value zip_four(const struct emit *e, const value v[4], int quarter) {
-    int bits = 2 * bits_of(v[0]);
-    return simd_zip(e, recast(e, simd_zip(e, v[0], v[1], quarter / 2), bits),
-                    recast(e, simd_zip(e, v[2], v[3], quarter / 2), bits), quarter % 2);
-}
-
-/* Undoes beforehand what zips do to the order of 64 pixels, so that each vector gets 16 in a row.
- */
-static value ready_for_zips(const struct lookup *l, value bytes) {
-    if (l->lanes < SIMD_WIDEST)
-        return bytes;
-    int picks[16];
-    for (int i = 0; i < 16; i++)
-        picks[i] = i % 4 * 4 + i / 4;
-    value fours = simd_opaque(l->e, recast(l->e, bytes, 32));
-    return recast(l->e, simd_opaque(l->e, shuffle(l->e, fours, NULL, picks, 16)), 8);
+/* Each vector of 64 bytes is to get 16 pixels in a row. */
+static value in_weights_order(const struct lookup *l, value bytes) {
+    return l->lanes == SIMD_WIDEST ? simd_before_zips(l->e, bytes, 4) : bytes;
 }
 
 /* A pixel's four weights lie together: as words for 32-byte vectors, and as bytes for wider ones.
@@ -32,7 +18,7 @@ static value ready_for_zips(const struct lookup *l, value bytes) {
 static void store_weights(const struct lookup *l, const value weights[4], value batch) {
     const struct emit *e = l->e;
     for (int i = 0; i < 4; i++) {
-        value bytes = recast(e, simd_opaque(e, zip_four(e, weights, i)), 8);
+        value bytes = recast(e, simd_opaque(e, simd_zip_four(e, weights, i)), 8);
         if (l->lanes == SIMD_WIDEST)
             store(e, bytes, weights_of(l, batch, 0, i));
         else
@@ -59,7 +45,8 @@ static void store_shared_weights(const struct lookup *l, const value weights[4],
                 store(e, simd_zip(e, plane[i & 2], plane[(i & 2) + 1], i % 2),
                       weights_of(l, batch, i / 4, 2 * (i & 2) + 2 * upper + i % 2));
             else
-                store(e, zip_four(e, plane, i % 4), weights_of(l, batch, i / 4, 4 * upper + i % 4));
+                store(e, simd_zip_four(e, plane, i % 4),
+                      weights_of(l, batch, i / 4, 4 * upper + i % 4));
         }
     }
 }
@@ -128,11 +115,11 @@ static void locate_pixels(const struct lookup *l, const struct kernel *kernel, v
     store_offsets(l, cells[0], cells + 1, tetrahedron_of(e, fractions + 1), batch);
     value weights[4] = { constant(LLVMTypeOf(fractions[1]), 255) };
     for (int i = 1; i < 4; i++)
-        weights[i] = ready_for_zips(l, fractions[i]);
+        weights[i] = in_weights_order(l, fractions[i]);
     if (l->planes == 1)
         store_weights(l, weights, batch);
     else
-        store_shared_weights(l, weights, ready_for_zips(l, fractions[0]), batch);
+        store_shared_weights(l, weights, in_weights_order(l, fractions[0]), batch);
     loop_end(e, batch, l->lanes, count);
 }
 

@@ -1,7 +1,5 @@
 /* A formula's loads. Every computed address is clamped here once more,
  * whatever was proved: unused lanes hold anything, and a client may change pixels under us. */
-#include <stdlib.h>
-
 #include "compiler/ir/scalar.h"
 #include "compiler/llvm/formula.h"
 #include "compiler/llvm/simd.h"
@@ -36,29 +34,9 @@ static value gather(const struct emit *e, struct lane_type type, value base, val
                               step_bytes);
 }
 
-/* Sixteen byte shuffles by the index's low bits, and a tree of choices by its high ones. */
-static value pick_from_table(const struct emit *e, value table, value index, int first, int rows) {
-    if (rows == 1) {
-        value row = invariant(e, load(e, int_type(e, 8, SIMD_HALF),
-                                      advance_by(e, table, (int64_t)first * SIMD_HALF)));
-        return simd_pick_bytes(e, join(e, (value[]){ row, row }, 2),
-                               binary_by(e, LLVMAnd, index, 15));
-    }
-    value lower = pick_from_table(e, table, index, first, rows / 2);
-    value upper = pick_from_table(e, table, index, first + rows / 2, rows / 2);
-    value raised = binary_by(e, LLVMShl, recast(e, index, 16), 4 - __builtin_ctz((unsigned)rows));
-    return choose(e, compare(e, LLVMIntSLT, recast(e, raised, 8), LLVMConstNull(LLVMTypeOf(index))),
-                  upper, lower);
-}
-
 value formula_table(struct formula *f, const struct request_node *node) {
-    if (node_is_byte_table(node) && f->lanes % SIMD_BYTES == 0) {
-        value index = formula_int(f, node->args[0], 8), parts[2];
-        for (int i = 0; i < f->lanes / SIMD_BYTES; i++)
-            parts[i] = pick_from_table(f->e, data_pointer(f->e, node->slot),
-                                       slice(f->e, index, i * SIMD_BYTES, SIMD_BYTES), 0, 16);
-        return join(f->e, parts, f->lanes / SIMD_BYTES);
-    }
+    if (table_is_shuffled(f->e, node, f->lanes))
+        return formula_shuffled_table(f, node);
     value shared = formula_table_neighbours(f, node);
     if (shared)
         return shared;
@@ -113,24 +91,6 @@ struct footprint formula_footprint(const struct formula *f, const struct request
     return span;
 }
 
-/* A load that straddles two cache lines counts twice, so where a stencil takes many from one row,
- * each such is cut out of a pair that its neighbours share. A ring's rows start on a line. */
-static bool is_better_cut(const struct formula *f, const struct request_node *node, int64_t at) {
-    enum { NEARBY_BYTES = 48, FEWEST_NEIGHBOURS = 5 };
-    int64_t pixel = (int64_t)node->stored.bits / 8 * node->channels;
-    if (f->e->level != LEVEL_AVX2 || !node->has_slack || node->args[0] >= 0 || node->args[1] >= 0 ||
-        at % SIMD_HALF == 0 || f->lanes * node->stored.bits % (8 * CACHE_LINE))
-        return false;
-    int neighbours = 0;
-    for (const struct request_node *n = f->kernel->nodes;
-         n < f->kernel->nodes + f->kernel->head->node_count; n++) {
-        if (n->op != OP_READ || n->is_gather || n->slot != node->slot)
-            continue;
-        neighbours += llabs(n->offset * pixel - at) <= NEARBY_BYTES;
-    }
-    return neighbours >= FEWEST_NEIGHBOURS;
-}
-
 static value recall(const struct formula *f, int slot, int64_t at) {
     for (int i = 0; i < f->loaded_count; i++)
         if (f->loaded[i].slot == slot && f->loaded[i].at == at)
@@ -141,10 +101,6 @@ static value recall(const struct formula *f, int slot, int64_t at) {
 static value remember(struct formula *f, int slot, int64_t at, value bytes) {
     ARENA_PUSH(f->e->arena, f->loaded, f->loaded_count, { slot, at, bytes });
     return bytes;
-}
-
-static value load_bytes(const struct formula *f, value first, int64_t at) {
-    return load(f->e, int_type(f->e, 8, SIMD_BYTES), advance_by(f->e, first, at));
 }
 
 static bool reads_four_bytes(const struct formula *f, const struct request_node *node) {
@@ -189,20 +145,9 @@ static value load_channel(struct formula *f, const struct request_node *node, va
 /* The consecutive samples `at` bytes past `first`. */
 static value load_samples(struct formula *f, const struct request_node *node, value first,
                           int64_t at) {
-    const struct emit *e = f->e;
-    LLVMTypeRef type = stored_type(e, node->stored, f->lanes);
-    if (!is_better_cut(f, node, at))
-        return load(e, type, advance_by(e, first, at));
-    int count = f->lanes * node->stored.bits / 8 / SIMD_BYTES;
-    value *parts = ARENA_NEW(e->arena, value, count);
-    for (int i = 0; i < count; i++, at += SIMD_BYTES) {
-        int64_t below = floor_div(at, SIMD_HALF) * SIMD_HALF;
-        bool straddles = (at & (CACHE_LINE - 1)) > SIMD_BYTES;
-        parts[i] = straddles ? simd_cut(e, load_bytes(f, first, below),
-                                        load_bytes(f, first, below + SIMD_HALF), (int)(at - below))
-                             : load_bytes(f, first, at);
-    }
-    return LLVMBuildBitCast(e->builder, join(e, parts, count), type, "");
+    value cut = formula_cut_load(f, node, first, at);
+    return cut ? cut
+               : load(f->e, stored_type(f->e, node->stored, f->lanes), advance_by(f->e, first, at));
 }
 
 value formula_read(struct formula *f, const struct request_node *node) {

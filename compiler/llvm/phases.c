@@ -7,6 +7,7 @@
 enum { CHUNK = 128, MANY_ENTRIES = 8, MOST_PHASES = 4, MOST_CARRIED = 32 };
 
 struct phases {
+    const struct emit *e;
     const struct kernel *kernel;
     int *of;        /* for each node: how many loads from tables it waits for, one after another */
     bool *carried;  /* for each node: a later phase needs it */
@@ -14,8 +15,9 @@ struct phases {
     int count, carried_count, entries;
 };
 
-static bool is_entry(const struct request_node *node) {
-    return node->op == OP_TABLE && node->is_float && node_varies(node);
+static bool is_entry(const struct phases *p, const struct request_node *node) {
+    return node->op == OP_TABLE && node->is_float && node_varies(node) &&
+           !table_is_shuffled(p->e, node, p->kernel->head->lanes);
 }
 
 /* Some nodes cost less to compute again than to carry. */
@@ -39,9 +41,9 @@ static bool find_phases(struct phases *p) {
         const struct request_node *node = &p->kernel->nodes[i];
         if (op_is_window(node->op))
             return false;
-        p->entries += is_entry(node);
+        p->entries += is_entry(p, node);
         for (int k = 0; k < 3 && node->args[k] >= 0; k++)
-            p->of[i] = MAX(p->of[i], p->of[node->args[k]] + is_entry(node));
+            p->of[i] = MAX(p->of[i], p->of[node->args[k]] + is_entry(p, node));
         for (int k = 0; k < 3 && node->args[k] >= 0; k++)
             if (p->of[node->args[k]] < p->of[i])
                 carry(p, node->args[k]);
@@ -100,7 +102,8 @@ static void emit_phase(const struct emit *e, const struct phases *p, int phase, 
 
 bool emit_in_phases(const struct emit *e, const struct kernel *kernel, value limit) {
     int nodes = kernel->head->node_count;
-    struct phases p = { .kernel = kernel,
+    struct phases p = { .e = e,
+                        .kernel = kernel,
                         .of = ARENA_NEW(e->arena, int, nodes),
                         .carried = ARENA_NEW(e->arena, bool, nodes),
                         .scratch = ARENA_NEW(e->arena, value, nodes) };

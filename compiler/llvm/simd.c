@@ -92,6 +92,22 @@ value simd_zip(const struct emit *e, value a, value b, bool upper) {
     return shuffle(e, a, b, picks, lanes);
 }
 
+value simd_zip_four(const struct emit *e, const value v[4], int quarter) {
+    int bits = 2 * bits_of(v[0]);
+    return simd_zip(e, recast(e, simd_zip(e, v[0], v[1], quarter / 2), bits),
+                    recast(e, simd_zip(e, v[2], v[3], quarter / 2), bits), quarter % 2);
+}
+
+value simd_before_zips(const struct emit *e, value v, int count) {
+    if (count == 1)
+        return v;
+    value pieces = simd_opaque(e, recast(e, v, 8 * SIMD_HALF / count));
+    int lanes = lanes_of(pieces), picks[SIMD_HALF];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i % count * (lanes / count) + i / count;
+    return recast(e, simd_opaque(e, shuffle(e, pieces, NULL, picks, lanes)), bits_of(v));
+}
+
 static value pack_within(const struct emit *e, value a, value b, int lo, int hi) {
     value parts[4];
     for (int i = 0; i < 4; i++) {
@@ -265,10 +281,14 @@ value simd_opaque(const struct emit *e, value v) {
     return level_vector_bytes(e->level) > SIMD_HALF ? assembly(e, "", "=v,0", 1, &v) : v;
 }
 
-/* As a shuffle, LLVM would use two instructions wherever `bytes` is a multiple of 4. */
+/* As a shuffle, LLVM would use two instructions, or go back to one load. */
 value simd_cut(const struct emit *e, value lower, value upper, int bytes) {
+    value both[] = { lower, upper };
+    if (bytes_of(lower) == SIMD_WIDEST)
+        return assembly(e, arena_printf(e->arena, "valignd $$%d, $1, $2, $0", bytes / 4), "=v,v,v",
+                        2, both);
     return assembly(e, arena_printf(e->arena, "vpalignr $$%d, $1, $2, $0", bytes), "=x,x,x", 2,
-                    (value[]){ lower, upper });
+                    both);
 }
 
 /* LLVM would split VNNI's instruction in two, for a latency that these loops do not feel. */

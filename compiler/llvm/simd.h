@@ -39,6 +39,12 @@ value simd_unzip(const struct emit *e, value a, value b, bool odd);
 /* Alternates the lanes of the lower, or upper, part of each half of a and b. */
 value simd_zip(const struct emit *e, value a, value b, bool upper);
 
+/* The same for a quarter of the lanes of four vectors. */
+value simd_zip_four(const struct emit *e, const value v[4], int quarter);
+
+/* Orders lanes so that zipping 1, 2 or 4 such vectors leaves them in their first order. */
+value simd_before_zips(const struct emit *e, value v, int count);
+
 /* Signed lanes to half their width, saturating: 32 bits to signed 16, or 16 to unsigned 8. */
 value simd_pack(const struct emit *e, value a, value b);
 
@@ -77,7 +83,8 @@ void simd_store_interleaved(const struct emit *e, const value channels[3], value
 /* A vector of `count` equal parts, each loaded from its own pointer. */
 value simd_load_parts(const struct emit *e, const value *pointers, int count);
 
-/* AVX2 only. In each half, the 16 bytes that start `bytes` into lower's and run on into upper's. */
+/* With AVX2: in each half, the 16 bytes that start `bytes` into lower's and run on into upper's.
+ * With 64-byte vectors: the same for the whole of them, at a multiple of 4. */
 value simd_cut(const struct emit *e, value lower, value upper, int bytes);
 
 /* The same value, but LLVM cannot see how it was made, and so cannot make it another way. */

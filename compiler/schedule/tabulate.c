@@ -88,6 +88,18 @@ static const struct table *shared_table(struct tabulator *t, struct table table)
     return t->tables[t->table_count - 1];
 }
 
+/* Where a difference's sign does not matter, half of its table may fit in registers. */
+static bool keep_one_side(struct table *table) {
+    size_t size = sample_bytes(table->sample), middle = (size_t)table->count / 2;
+    const char *zero = (const char *)table->data + middle * size;
+    for (size_t i = 1; i <= middle; i++)
+        if (memcmp(zero - i * size, zero + i * size, size) != 0)
+            return false;
+    table->data = zero;
+    table->count = (int32_t)middle + 1;
+    return true;
+}
+
 static const struct expr *try_table(struct rewriter *rewriter, const struct expr *e) {
     struct tabulator *t = rewriter->context;
     struct graph *g = t->graph;
@@ -115,8 +127,12 @@ static const struct expr *try_table(struct rewriter *rewriter, const struct expr
         scalar_store(table.sample, entries, (size_t)i,
                      evaluate(&f, source, source->range.lo + i, values));
     table.data = entries;
-    return expr_table(g, shared_table(t, table),
-                      with_number(g, OP_SUB, rewrite(rewriter, source), source->range.lo));
+    const struct expr *index = rewrite(rewriter, source);
+    if (count > BYTE_ENTRIES && source->range.lo == -source->range.hi && keep_one_side(&table))
+        index = expr_unary(g, OP_ABS, index);
+    else
+        index = with_number(g, OP_SUB, index, source->range.lo);
+    return expr_table(g, shared_table(t, table), index);
 }
 
 bool tabulate_functions(struct schedule *schedule) {
