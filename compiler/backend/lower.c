@@ -12,6 +12,7 @@ enum { MOST_NODES = 20000, LIGHT_NODES = 24, HEAVY_NODES = 48 };
 struct lowerer {
     const struct schedule *schedule;
     struct graph *graph;
+    enum level level;
     struct lowered *out;
     struct expr_map lowered; /* to a node's index */
 };
@@ -153,6 +154,18 @@ static int add_data(const struct lowerer *l, const void *data) {
     return l->out->data_count - 1;
 }
 
+/* A small table again, with the first bytes of all its entries together, then the second. */
+static int add_planes(const struct lowerer *l, const struct table *table, int slot) {
+    for (int i = 0; i < l->out->kernel.node_count; i++)
+        if (node_is_small_table(&l->out->nodes[i]) && l->out->nodes[i].slot == slot)
+            return l->out->nodes[i].index;
+    size_t size = sample_bytes(table->sample);
+    uint8_t *planes = arena_alloc(l->graph->arena, size, SMALL_TABLE_ENTRIES);
+    for (size_t i = 0; i < size * (size_t)table->count; i++)
+        planes[i % size * SMALL_TABLE_ENTRIES + i / size] = ((const uint8_t *)table->data)[i];
+    return add_data(l, planes);
+}
+
 static int64_t saturated(double whole) {
     return (int64_t)fmin(fmax(whole, -0x1p62), 0x1p62);
 }
@@ -180,6 +193,8 @@ static int lower_expr(struct lowerer *l, const struct expr *e) {
         node.slot = add_data(l, e->table->data);
         node.stored = sample_type(e->table->sample);
         node.last = e->table->count - 1;
+        if (l->level == LEVEL_VBMI && node_is_small_table(&node))
+            node.index = add_planes(l, e->table, node.slot);
     }
     int index = l->out->kernel.node_count;
     ARENA_PUSH(l->graph->arena, l->out->nodes, l->out->kernel.node_count, node);
@@ -204,7 +219,7 @@ static void lower_stores(struct lowerer *l, const struct stage *stage, int first
     }
 }
 
-static void lower_remap(const struct lowerer *l, const struct stage *stage, enum level level) {
+static void lower_remap(const struct lowerer *l, const struct stage *stage) {
     const struct remap_form *form = stage->image->remap;
     struct remap_request request = { .positions = stage->positions,
                                      .width = stage->image->width,
@@ -214,7 +229,7 @@ static void lower_remap(const struct lowerer *l, const struct stage *stage, enum
                                      .channels = stage->image->channels,
                                      .rule = edge_of(form->rule),
                                      .nearest = form->nearest,
-                                     .broad = level == LEVEL_VBMI };
+                                     .broad = l->level == LEVEL_VBMI };
     memcpy(request.fill, form->fill, sizeof request.fill);
     const struct remap_blocks *blocks = remap_blocks(l->graph->arena, &request);
     add_data(l, blocks);
@@ -241,11 +256,11 @@ static int byte_lanes(enum level level) {
     return MAX(level_vector_bytes(level), 32);
 }
 
-static void lower_lookup(struct lowerer *l, const struct stage *stage, enum level level) {
+static void lower_lookup(struct lowerer *l, const struct stage *stage) {
     const struct lookup_form *form = stage->image->lookup;
     add_data(l, lookup_records(l->graph->arena, &form->grid));
     l->out->kernel = (struct request_kernel){ .kind = KERNEL_LOOKUP,
-                                              .lanes = byte_lanes(level),
+                                              .lanes = byte_lanes(l->level),
                                               .channels = stage->image->channels,
                                               .shift = form->shift };
     for (int i = 0; i < 4; i++)
@@ -307,7 +322,7 @@ static bool gathers_too_much(const struct lowered *out, int lanes) {
     return loads > MOST_LOADS;
 }
 
-static bool lower_formulas(struct lowerer *l, enum level level) {
+static bool lower_formulas(struct lowerer *l) {
     struct lowered *out = l->out;
     const struct stage *first = out->loop->stages[0];
     for (int i = 0, slot = 0; i < out->loop->stage_count; i++) {
@@ -319,7 +334,7 @@ static bool lower_formulas(struct lowerer *l, enum level level) {
     out->kernel.passes = out->loop->band > 1 ? out->loop->stage_count : 1;
     int told = out->loop->directives.lanes;
     out->kernel.flat_channels = out->loop->flat ? first->value_count : 0;
-    out->kernel.lanes = told ? told : choose_lanes(out, level);
+    out->kernel.lanes = told ? told : choose_lanes(out, l->level);
     for (int i = 0; i < out->loop->stage_count; i++) {
         const struct stage *stage = out->loop->stages[i];
         if (stage->image->directives.lanes > MOST_LANES)
@@ -337,7 +352,9 @@ static bool lower_formulas(struct lowerer *l, enum level level) {
 }
 
 static bool lower_loop(const struct schedule *schedule, enum level level, struct lowered *out) {
-    struct lowerer l = { .schedule = schedule, .graph = schedule->graph, .out = out };
+    struct lowerer l = {
+        .schedule = schedule, .graph = schedule->graph, .level = level, .out = out
+    };
     for (int i = 0; i < out->loop->stage_count; i++) {
         const struct stage *stage = out->loop->stages[i];
         for (int c = 0; c < (stage->planar ? stage->value_count : 1); c++)
@@ -347,14 +364,14 @@ static bool lower_loop(const struct schedule *schedule, enum level level, struct
     out->alignment = 1;
     const struct stage *first = out->loop->stages[0];
     if (first->form == FORM_REMAP)
-        lower_remap(&l, first, level);
+        lower_remap(&l, first);
     else if (first->form == FORM_WIDE_REMAP)
         lower_wide_remap(&l, first);
     else if (first->form == FORM_LOOKUP)
-        lower_lookup(&l, first, level);
+        lower_lookup(&l, first);
     else if (first->form == FORM_TURN)
         lower_turn(&l, first);
-    else if (!lower_formulas(&l, level))
+    else if (!lower_formulas(&l))
         return false;
     if (out->kernel.node_count > MOST_NODES)
         return fail(schedule->err, KILN_E_LIMIT,

@@ -130,9 +130,11 @@ static inline bool node_varies(const struct request_node *node) {
     return node->uses & (USES_X | USES_READ);
 }
 
-/* Whether it is a table that VBMI can look up in registers. */
+enum { SMALL_TABLE_ENTRIES = 256 };
+
+/* Whether it is a table that VBMI can look up in registers. There, `index` names its planes. */
 static inline bool node_is_small_table(const struct request_node *node) {
-    return node->op == OP_TABLE && node->last <= UINT8_MAX && node_varies(node);
+    return node->op == OP_TABLE && node->last < SMALL_TABLE_ENTRIES && node_varies(node);
 }
 
 /* Whether any level can. */

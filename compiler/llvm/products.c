@@ -1,9 +1,9 @@
 /* Sums of products of 16-bit numbers. One instruction gives two products and their sum in 32 bits,
- * from factors that are zipped within each half of a vector. */
+ * from factors that are zipped within each 16 bytes of a vector. */
 #include "compiler/llvm/formula.h"
 #include "compiler/llvm/simd.h"
 
-enum { PART = SIMD_BYTES / 2, MOST_TERMS = 16 };
+enum { MOST_TERMS = 16 };
 
 struct terms {
     const struct request_node *products[MOST_TERMS];
@@ -31,8 +31,13 @@ static bool list_terms(const struct request_node *nodes, int index, struct terms
     return true;
 }
 
+/* The 16-bit lanes of a vector. */
+static int part_lanes(const struct formula *f) {
+    return (f->lanes % (simd_width(f->e) / 2) ? SIMD_BYTES : simd_width(f->e)) / 2;
+}
+
 static bool find_terms(const struct formula *f, int sum, struct terms *terms) {
-    return (f->e->level == LEVEL_AVX2 || f->e->level == LEVEL_SSE42) && f->lanes % PART == 0 &&
+    return f->e->level != LEVEL_NEON && f->lanes % part_lanes(f) == 0 &&
            list_terms(f->kernel->nodes, sum, terms, 0) && terms->product_count >= 2;
 }
 
@@ -41,9 +46,9 @@ static value factor(struct formula *f, const struct terms *terms, int product, i
                     int first) {
     const struct emit *e = f->e;
     if (product == terms->product_count)
-        return LLVMConstNull(int_type(e, 16, PART));
+        return LLVMConstNull(int_type(e, 16, part_lanes(f)));
     value whole = formula_int(f, terms->products[product]->args[side], 16);
-    return slice(e, splat(e, whole, f->lanes), first, PART);
+    return slice(e, splat(e, whole, f->lanes), first, part_lanes(f));
 }
 
 /* Of the lanes that a zip takes from those after `first`. */
@@ -58,26 +63,28 @@ static value zipped_sum(struct formula *f, const struct terms *terms, int first,
             value a = factor(f, terms, i, side, first);
             pairs[side] = simd_zip(e, a, factor(f, terms, i + 1, side, first), upper);
         }
-        sum = binary(e, LLVMAdd, sum, simd_dot_pairs(e, pairs[0], pairs[1]));
+        sum = simd_add_dot_pairs(e, sum, pairs[0], pairs[1]);
     }
     return sum;
 }
 
 value formula_products(struct formula *f, const struct request_node *sum) {
-    static const int in_order[] = { 0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15 };
     struct terms terms = { 0 };
     if (!find_terms(f, (int)(sum - f->kernel->nodes), &terms))
         return NULL;
-    value parts[MOST_LANES / PART];
-    for (int first = 0; first < f->lanes; first += PART) {
+    int part = part_lanes(f), in_order[SIMD_BYTES];
+    for (int i = 0; i < part; i++)
+        in_order[i] = i / 8 * 4 + i % 4 + i % 8 / 4 * part / 2;
+    value parts[MOST_LANES / SIMD_HALF];
+    for (int first = 0; first < f->lanes; first += part) {
         value lower = zipped_sum(f, &terms, first, false);
-        parts[first / PART] =
-            shuffle(f->e, lower, zipped_sum(f, &terms, first, true), in_order, PART);
+        parts[first / part] =
+            shuffle(f->e, lower, zipped_sum(f, &terms, first, true), in_order, part);
     }
-    return join(f->e, parts, f->lanes / PART);
+    return join(f->e, parts, f->lanes / part);
 }
 
-/* Packing undoes the zips, so no lane has to cross between halves. */
+/* Packing undoes the zips, so no lane has to leave its 16 bytes. */
 value formula_packed_products(struct formula *f, const struct request_node *shift) {
     const struct request_node *nodes = f->kernel->nodes;
     struct terms terms = { 0 };
@@ -86,13 +93,14 @@ value formula_packed_products(struct formula *f, const struct request_node *shif
         nodes[shift->args[0]].hi > INT32_MAX || node_type(&nodes[shift->args[0]]).bits < 32 ||
         !find_terms(f, shift->args[0], &terms))
         return NULL;
-    value parts[MOST_LANES / PART];
-    for (int first = 0; first < f->lanes; first += PART) {
+    int part = part_lanes(f);
+    value parts[MOST_LANES / SIMD_HALF];
+    for (int first = 0; first < f->lanes; first += part) {
         value sums[2];
         for (int upper = 0; upper < 2; upper++)
             sums[upper] = binary_by(f->e, LLVMAShr, zipped_sum(f, &terms, first, upper),
                                     nodes[shift->args[1]].value);
-        parts[first / PART] = simd_pack(f->e, sums[0], sums[1]);
+        parts[first / part] = simd_pack(f->e, sums[0], sums[1]);
     }
-    return join(f->e, parts, f->lanes / PART);
+    return join(f->e, parts, f->lanes / part);
 }

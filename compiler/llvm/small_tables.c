@@ -18,17 +18,11 @@ static value pick_from_rows(const struct emit *e, value table, value index, int 
                   upper, lower);
 }
 
-/* One byte of each of 64 entries. LLVM lifts this out of the loop. */
+/* One byte of each of 64 entries. */
 static value load_plane(const struct emit *e, const struct request_node *node, int first,
                         int byte) {
-    int size = node->stored.bits / 8, count = MIN(node->last + 1 - first, SIMD_WIDEST);
-    value entries = load(e, int_type(e, node->stored.bits, count),
-                         advance_by(e, data_pointer(e, node->slot), (int64_t)first * size));
-    int picks[SIMD_WIDEST];
-    for (int i = 0; i < SIMD_WIDEST; i++)
-        picks[i] = MIN(i, count - 1);
-    entries = shuffle(e, invariant(e, entries), NULL, picks, SIMD_WIDEST);
-    return simd_opaque(e, resize(e, binary_by(e, LLVMLShr, entries, 8LL * byte), 8, false));
+    value plane = advance_by(e, data_pointer(e, node->index), (int64_t)byte * SMALL_TABLE_ENTRIES);
+    return invariant(e, load(e, int_type(e, 8, SIMD_WIDEST), advance_by(e, plane, first)));
 }
 
 /* With VBMI, each byte of the entries is looked up by itself, and zips join them. */
