@@ -53,12 +53,15 @@ void emit_formula_kernel(const struct emit *e, const struct kernel *kernel) {
     value limit = binary_by(e, LLVMMul, e->count, MAX(head->flat_channels, 1));
     if (emit_in_phases(e, kernel, limit))
         return;
+    /* Frames of narrow pixels tend to stay in the outer caches. Asking for them only pays where a
+     * step takes whole lines, and is not already at work on a band of rows. */
+    bool always_prefetches = level_vector_bytes(e->level) == CACHE_LINE && head->store_count <= 2;
     struct request_kernel share = *head;
     share.store_count /= head->passes;
     for (int first = 0; first < head->store_count; first += share.store_count) {
         struct kernel pass = { &share, kernel->nodes, kernel->stores + first };
         struct formula f = formula_begin(e, &pass, loop_begin(e, index_constant(e, 0)));
-        formula_prefetch(&f, 3); /* frames of narrower pixels tend to stay in the caches */
+        formula_prefetch(&f, always_prefetches ? 1 : 3);
         if (!formula_move(&f))
             formula_store(&f, share.store_count);
         loop_end(e, f.first, head->lanes, limit);

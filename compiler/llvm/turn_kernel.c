@@ -78,7 +78,7 @@ static void copy_squares(const struct turn *t, value left, value top) {
     load_turned(t, at, lines, t->side);
     value to = output_at(t, left, top);
     for (int i = 0; i < t->side; i++, to = advance(e, to, t->stride, 1)) {
-        if (t->pixel >= 3)
+        if (t->pixel >= 3 || simd_width(e) == SIMD_WIDEST)
             prefetch(e, advance_by(e, to, CACHE_LINE), 1);
         value line = lines[t->along_y > 0 ? i : t->side - 1 - i];
         if (t->pixel == 3)
