@@ -32,7 +32,7 @@ void remap_gray_windows(const struct remap *r, value index, bool tall);
 void remap_rgb_windows(const struct remap *r, value index);
 
 /* In remap_broad.c. The same, with VBMI. */
-void remap_broad_windows(const struct remap *r, value index);
+void remap_broad_windows(const struct remap *r, value index, bool flat);
 
 /* In remap_windows.c. Fills a table on the stack, for `steps`. */
 value remap_step_table(const struct remap *r);
@@ -56,9 +56,16 @@ static inline value corner_offset(const struct remap *r, value block, int group)
                          load_unsigned(r->e, 16, block, at + 2));
 }
 
+/* Faster blocks ask for memory further ahead. */
+static inline int64_t remap_lead(const struct remap *r) {
+    return r->e->level == LEVEL_VBMI ? 2 : 1;
+}
+
 /* The map says which part of the source the next rows will want. */
 static inline void prefetch_source(const struct remap *r, value offset) {
-    prefetch(r->e, advance(r->e, advance(r->e, r->source, offset, 1), r->stride, REMAP_ROWS_AHEAD),
+    prefetch(r->e,
+             advance(r->e, advance(r->e, r->source, offset, 1), r->stride,
+                     remap_lead(r) * REMAP_ROWS_AHEAD),
              1);
 }
 

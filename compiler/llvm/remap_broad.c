@@ -73,15 +73,14 @@ static value window_offset(const struct remap *r, value block, int64_t group) {
     return binary(e, LLVMAdd, source_offset(r, x, top), left);
 }
 
-static void load_rows(const struct remap *r, value block, int vector,
-                      value rows[REMAP_BROAD_ROWS]) {
+static void load_rows(const struct remap *r, value block, int vector, int height, value *rows) {
     const struct emit *e = r->e;
     int width = remap_broad_width(r->channels), count = BYTES / width;
     value offsets[2], parts[2];
     for (int i = 0; i < count; i++)
         offsets[i] = window_offset(r, block, vector * count + i);
     prefetch_source(r, offsets[0]);
-    for (int row = 0; row < REMAP_BROAD_ROWS; row++) {
+    for (int row = 0; row < height; row++) {
         value line = advance(e, r->source, r->stride, row);
         for (int i = 0; i < count; i++)
             parts[i] = load(e, int_type(e, 8, width), advance(e, line, offsets[i], 1));
@@ -91,22 +90,23 @@ static void load_rows(const struct remap *r, value block, int vector,
 
 /* A sample in the last row has no weight below it. */
 static value blend_samples(const struct remap *r, value block, const struct pixels *pixels,
-                           int vector) {
+                           int vector, bool flat) {
     const struct emit *e = r->e;
     value rows[REMAP_BROAD_ROWS + 1] = { NULL }, across[2];
-    load_rows(r, block, vector, rows);
+    load_rows(r, block, vector, REMAP_BROAD_ROWS - flat, rows);
     value picks = sample_picks(r, block, pixels->cells, vector);
     value weights = spread(r, pixels->weights, vector, false), is_low = is_negative(e, picks);
     for (int row = 0; row < 2; row++) {
-        value high = simd_permute(e, rows[row], rows[row + 1], picks);
-        value low = simd_permute(e, rows[row + 2], rows[row + 3], picks);
-        value pairs = recast(e, choose(e, is_low, low, high), 16);
+        value pairs = simd_permute(e, rows[row], rows[row + 1], picks);
+        if (!flat)
+            pairs = choose(e, is_low, simd_permute(e, rows[row + 2], rows[row + 3], picks), pairs);
+        pairs = recast(e, pairs, 16);
         across[row] = binary(e, LLVMAdd, pairs, simd_dot_bytes(e, pairs, weights));
     }
     return blend_down_unshifted(e, across, recast(e, spread(r, pixels->fy, vector, true), 16));
 }
 
-void remap_broad_windows(const struct remap *r, value index) {
+void remap_broad_windows(const struct remap *r, value index, bool flat) {
     const struct emit *e = r->e;
     value block = block_at(r, index);
     value out = advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
@@ -115,9 +115,9 @@ void remap_broad_windows(const struct remap *r, value index) {
     for (int i = 0; i < BYTES; i++)
         high_bytes[i] = 2 * i + 1;
     for (int vector = 0; vector < r->channels; vector += 2) {
-        value first = blend_samples(r, block, &pixels, vector);
+        value first = blend_samples(r, block, &pixels, vector, flat);
         value second =
-            vector + 1 < r->channels ? blend_samples(r, block, &pixels, vector + 1) : NULL;
+            vector + 1 < r->channels ? blend_samples(r, block, &pixels, vector + 1, flat) : NULL;
         value bytes = simd_permute(e, first, second, simd_bytes(e, high_bytes, BYTES));
         store(e, second ? bytes : slice(e, bytes, 0, SAMPLES),
               advance_by(e, out, (int64_t)vector * SAMPLES));

@@ -28,7 +28,7 @@ static value has_flag(const struct remap *r, value index, int flag) {
 }
 
 static void prefetch_map(const struct remap *r, value index) {
-    prefetch(r->e, block_at(r, binary_by(r->e, LLVMAdd, index, BLOCKS_AHEAD)),
+    prefetch(r->e, block_at(r, binary_by(r->e, LLVMAdd, index, remap_lead(r) * BLOCKS_AHEAD)),
              sizeof(struct remap_block));
 }
 
@@ -167,19 +167,19 @@ static void begin_block(const struct remap *r, value index, value offsets, value
     const struct emit *e = r->e;
     LLVMBasicBlockRef next = new_block(e);
     prefetch_map(r, index);
-    if (r->channels > 1)
+    if (r->channels > 1 || e->level == LEVEL_VBMI)
         prefetch(e,
                  advance(e, r->out, binary_by(e, LLVMAdd, index, CHUNK_BLOCKS),
                          (int64_t)REMAP_BLOCK * r->channels),
                  REMAP_BLOCK * r->channels);
-    enum remap_kind usual = e->level == LEVEL_VBMI ? REMAP_BROAD : REMAP_WINDOWS;
+    enum remap_kind usual = e->level == LEVEL_VBMI ? REMAP_FLAT : REMAP_WINDOWS;
     for (enum remap_kind kind = usual; kind <= REMAP_FAR; kind++) {
         if (kind == REMAP_WINDOWS && r->channels % 2 == 0)
             continue;
-        LLVMBasicBlockRef other =
-            (kind == usual ? if_likely : if_begin)(e, is_kind(r, index, kind));
-        if (kind == REMAP_BROAD) {
-            remap_broad_windows(r, index);
+        LLVMBasicBlockRef other = (kind == usual || kind == REMAP_BROAD ? if_likely : if_begin)(
+            e, is_kind(r, index, kind));
+        if (kind <= REMAP_BROAD) {
+            remap_broad_windows(r, index, kind == REMAP_FLAT);
         } else if (r->channels == 1 && kind != REMAP_FAR) {
             remap_gray_windows(r, index, kind == REMAP_NEAR);
         } else if (kind == REMAP_WINDOWS) {

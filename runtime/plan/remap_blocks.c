@@ -225,30 +225,43 @@ static struct extent weighed_extent(const struct remap_block *block, const struc
     return e;
 }
 
-static bool try_broad_windows(const struct builder *b, struct remap_block *block,
-                              struct positions *at) {
+/* Goes by the slope and not by where rows happen to change, so that neighbouring blocks agree and
+ * the kernel's branch is predicted. */
+static bool is_flat(const struct remap_block *block, const struct positions *at, int first,
+                    int last, int32_t top) {
+    int32_t rise = 256 * (at->y[last] - at->y[first]) + block->fy[last] - block->fy[first];
+    int32_t lowest = 0;
+    for (int i = first; i <= last; i++)
+        lowest = MAX(lowest, at->y[i]);
+    return abs(rise) <= 256 && lowest - top < REMAP_BROAD_ROWS - 2;
+}
+
+static enum remap_kind try_broad_windows(const struct builder *b, struct remap_block *block,
+                                         struct positions *at) {
     int channels = b->request->channels, groups = remap_broad_groups(channels);
     int width = remap_broad_width(channels), samples = REMAP_BLOCK * channels / groups;
     int32_t last_left = channels * b->request->source_width - width,
             last_top = b->request->source_height - REMAP_BROAD_ROWS;
     if (last_left < 0 || last_top < 0)
-        return false;
+        return REMAP_FAR;
     borrow_positions(at);
     int32_t left[REMAP_BROAD_GROUPS], top[REMAP_BROAD_GROUPS], x = INT32_MAX;
+    bool flat = true;
     for (int g = 0; g < groups; g++) {
-        struct extent e =
-            weighed_extent(block, at, g * samples / channels, ((g + 1) * samples - 1) / channels);
+        int first = g * samples / channels, last = ((g + 1) * samples - 1) / channels;
+        struct extent e = weighed_extent(block, at, first, last);
         left[g] = MIN(channels * e.left, last_left);
         top[g] = MIN(e.top, last_top);
         if (channels * (e.right + 1) - left[g] > width || e.bottom - top[g] >= REMAP_BROAD_ROWS)
-            return false;
+            return REMAP_FAR;
+        flat = flat && is_flat(block, at, first, last, top[g]);
         x = MIN(x, left[g] / channels);
         reach_rows(b, e.top, e.bottom);
     }
     struct remap_broad head = { .x = (uint16_t)x };
     for (int g = 0; g < groups; g++) {
         if (left[g] - channels * x > UINT8_MAX)
-            return false;
+            return REMAP_FAR;
         head.top[g] = (uint16_t)top[g];
         head.left[g] = (uint8_t)(left[g] - channels * x);
         int32_t corner = REMAP_BROAD_BYTES * top[g] + left[g] - (channels == 1 ? g * width : 0);
@@ -263,7 +276,7 @@ static bool try_broad_windows(const struct builder *b, struct remap_block *block
                 (uint8_t)(REMAP_BROAD_BYTES * at->y[i] + channels * at->x[i] - corner);
     }
     block->broad = head;
-    return true;
+    return flat ? REMAP_FLAT : REMAP_BROAD;
 }
 
 static enum remap_kind try_rgb_windows(const struct builder *b, struct remap_block *block,
@@ -324,10 +337,9 @@ static int keep_inside(struct builder *b, struct remap_block *block, struct posi
 static int lay_out(struct builder *b, struct remap_block *block, struct positions *at,
                    int32_t start) {
     bool gray = b->request->channels == 1;
-    if (at->loaded && b->request->broad && try_broad_windows(b, block, at))
-        return REMAP_BROAD;
-    enum remap_kind kind = REMAP_FAR;
-    if (at->loaded && (gray || b->request->channels == 3))
+    enum remap_kind kind =
+        at->loaded && b->request->broad ? try_broad_windows(b, block, at) : REMAP_FAR;
+    if (kind == REMAP_FAR && at->loaded && (gray || b->request->channels == 3))
         kind = gray ? try_gray_windows(b, block, at) : try_rgb_windows(b, block, at);
     if (kind != REMAP_FAR)
         return (int)kind;

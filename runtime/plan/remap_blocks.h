@@ -42,7 +42,8 @@ struct remap_broad {
 };
 
 enum remap_kind {
-    REMAP_BROAD, /* each group's samples lie in a broad window */
+    REMAP_FLAT,  /* each group's samples lie in all but the last row of a broad window */
+    REMAP_BROAD, /* in all of it */
     /* One channel or three: each group's samples lie in a window of the source, which is
      * REMAP_WINDOW_WIDTH bytes wide and REMAP_SHORT_ROWS high. */
     REMAP_WINDOWS,
