@@ -203,6 +203,17 @@ bool kiln_plan_runs_by_row(const struct kiln_plan *plan, struct kiln_error *err)
 /* Runs row `y`, of the plan's width, on the caller's thread: no check, lock or allocation. */
 void kiln_run_row(struct kiln_run *run, const void *input, void *output, int32_t y);
 
+/* Whether kiln_run_begin can be used: the plan has one output, of one plane, and makes it from the
+ * top down in a single pass. */
+bool kiln_plan_yields_rows(const struct kiln_plan *plan);
+
+/* Begins a frame whose output is never whole in memory. The inputs must stay until its last row. */
+bool kiln_run_begin(struct kiln_run *run, const struct kiln_frame *inputs, struct kiln_error *err);
+
+/* Row `y` of that output, valid until the next call. Rows are computed on the caller's thread, a
+ * few at a time, and cost least in rising order. */
+const void *kiln_run_output_row(struct kiln_run *run, int32_t y);
+
 #ifdef __cplusplus
 }
 #endif

@@ -98,6 +98,10 @@ bool kiln_plan_runs_by_row(const struct kiln_plan *plan, struct kiln_error *err)
     return program_runs_by_row(plan->program, err);
 }
 
+bool kiln_plan_yields_rows(const struct kiln_plan *plan) {
+    return plan->program && plan->info.output_count == 1 && program_runs_by_strip(plan->program);
+}
+
 char *kiln_explain(struct kiln_engine *engine, struct kiln_pipeline *pipeline,
                    const struct kiln_binding *binding, enum kiln_listing listing,
                    struct kiln_error *err) {

@@ -20,6 +20,8 @@ struct kiln_run {
     void (*done)(void *context);
     void *context;
     int64_t submitted_ns, finished_ns;
+    struct kiln_frame strip; /* the rows that kiln_run_output_row computed last */
+    int32_t strip_top;
 };
 
 static struct kiln_run *run_of(struct pool_task *task) {
@@ -76,6 +78,7 @@ void kiln_run_free(struct kiln_run *run) {
     if (run->runner)
         runner_free(run->runner);
     interpreter_free(run->interpreter);
+    frame_free(&run->strip);
     kiln_plan_release(run->plan);
     free(run);
 }
@@ -146,15 +149,23 @@ static bool check_frame(const struct kiln_frame *frame, const struct kiln_shape 
     return true;
 }
 
+static bool take_inputs(struct kiln_run *run, const struct kiln_frame *inputs,
+                        struct kiln_error *err) {
+    const struct kiln_plan_info *info = &run->plan->info;
+    for (int i = 0; i < info->input_count; i++) {
+        run->inputs[i] = inputs[i];
+        if (!check_frame(&run->inputs[i], &info->inputs[i], err))
+            return fail_in(err, "input '%s'", run->plan->pipeline->info.inputs[i].name);
+    }
+    return true;
+}
+
 static bool take_frames(struct kiln_run *run, const struct kiln_frame *inputs,
                         const struct kiln_frame *outputs, struct kiln_error *err) {
     const struct kiln_plan_info *info = &run->plan->info;
     const struct kiln_pipeline_info *names = &run->plan->pipeline->info;
-    for (int i = 0; i < info->input_count; i++) {
-        run->inputs[i] = inputs[i];
-        if (!check_frame(&run->inputs[i], &info->inputs[i], err))
-            return fail_in(err, "input '%s'", names->inputs[i].name);
-    }
+    if (!take_inputs(run, inputs, err))
+        return false;
     for (int i = 0; i < info->output_count; i++) {
         if (!info->outputs[i].shape.width)
             continue;
@@ -231,4 +242,28 @@ void kiln_run_row(struct kiln_run *run, const void *input, void *output, int32_t
     uint32_t mode = float_mode_enter();
     runner_run_row(run->runner, input, output, y);
     float_mode_leave(mode);
+}
+
+bool kiln_run_begin(struct kiln_run *run, const struct kiln_frame *inputs, struct kiln_error *err) {
+    if (!kiln_plan_yields_rows(run->plan))
+        return fail(err, KILN_E_USAGE, "this plan makes its output whole, not row by row");
+    struct kiln_shape shape = run->plan->info.outputs[0].shape;
+    shape.height = STRIP_ROWS;
+    if (!take_inputs(run, inputs, err) ||
+        (!run->strip.planes[0].data && !frame_alloc(&run->strip, &shape, err)))
+        return false;
+    runner_start(run->runner, run->inputs, &run->strip);
+    run->strip_top = -1;
+    return true;
+}
+
+const void *kiln_run_output_row(struct kiln_run *run, int32_t y) {
+    int32_t top = y - y % STRIP_ROWS;
+    if (top != run->strip_top) {
+        uint32_t mode = float_mode_enter();
+        runner_run_strip(run->runner, run->strip.planes[0], top);
+        float_mode_leave(mode);
+        run->strip_top = top;
+    }
+    return plane_row(&run->strip.planes[0], y - top);
 }

@@ -122,7 +122,8 @@ bool sink_write(struct sink *sink, const struct kiln_frame *frame, const struct 
     struct result_colors colors = { output->keeps_profile, output->profile, output->profile_size };
     sink->bytes.size = 0;
     bool ok = sink->is_stream ? encode_for_stream(sink, frame, source, err)
-                              : picture_encode_result(sink->path, frame, &source->picture, colors,
+                              : picture_encode_result(sink->path, frame, (struct row_supply){ 0 },
+                                                      &source->picture, colors,
                                                       source->options->quality, &sink->bytes, err);
     sink->shape = frame->shape;
     return ok && file_write_fd(sink->fd, sink->path, sink->bytes.data, sink->bytes.size, err);

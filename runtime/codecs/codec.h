@@ -30,7 +30,10 @@ struct encoding {
     struct kiln_error *err;
 };
 
-/* Row `y` in the encoding's format, as a copy that the codec may change. */
+/* Row `y` as the frame has it. */
+const uint8_t *encoding_source_row(const struct encoding *encoding, int32_t y);
+
+/* The same in the encoding's format, as a copy that the codec may change. */
 uint8_t *encoding_row(const struct encoding *encoding, int32_t y);
 
 #define BIT(n) (1U << (n))
@@ -44,6 +47,7 @@ struct codec {
     /* What its files can hold: a BIT of each kiln_sample, and of each kiln_model. */
     unsigned samples, models;
     bool alpha, yuv, blobs;
+    bool takes_rows;  /* it gets all pixels from the two functions above */
     int32_t max_side; /* 0 for Kiln's own */
 };
 

@@ -240,11 +240,11 @@ static void write_pixels(j_compress_ptr jpeg, const struct encoding *encoding) {
     bool inverted = encoding->format.model == KILN_CMYK;
     bool copied = inverted || frame->shape.format.layout == KILN_BGR;
     for (int32_t y = 0; y < frame->shape.height; y++) {
-        JSAMPROW row = copied ? encoding_row(encoding, y) : plane_row(&frame->planes[0], y);
+        JSAMPROW row =
+            copied ? encoding_row(encoding, y) : (JSAMPROW)encoding_source_row(encoding, y);
         if (inverted)
             invert(row, 4 * (size_t)jpeg->image_width);
         jpeg_write_scanlines(jpeg, &row, 1);
-        idle_give_way();
     }
 }
 
@@ -310,6 +310,7 @@ const struct codec jpeg_codec = {
     .recognize = recognize,
     .decode = decode,
     .encode = encode,
+    .takes_rows = true,
     .samples = BIT(KILN_U8),
     .models = BIT(KILN_GRAY) | BIT(KILN_RGB) | BIT(KILN_CMYK),
     .max_side = JPEG_MAX_DIMENSION,

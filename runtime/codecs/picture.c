@@ -264,11 +264,21 @@ size_t picture_encode_bytes(const char *name, const struct kiln_shape *shape) {
     return file + file / 64 + (size_t)shape->height + rows + CODEC_STATE_BYTES;
 }
 
+bool picture_takes_rows(const char *name) {
+    const struct codec *codec = codec_of_name(name);
+    return codec && codec->takes_rows;
+}
+
+const uint8_t *encoding_source_row(const struct encoding *encoding, int32_t y) {
+    const struct row_supply *rows = &encoding->options.rows;
+    idle_give_way();
+    return rows->row ? rows->row(rows->context, y) : plane_row(&encoding->frame->planes[0], y);
+}
+
 uint8_t *encoding_row(const struct encoding *encoding, int32_t y) {
     const struct kiln_shape *shape = &encoding->frame->shape;
     size_t bytes = shape_plane(shape, 0).row_bytes, sample = sample_bytes(shape->format.sample);
-    const uint8_t *from = plane_row(&encoding->frame->planes[0], y);
-    idle_give_way();
+    const uint8_t *from = encoding_source_row(encoding, y);
     memcpy(encoding->row, from, bytes);
     if (shape->format.layout == KILN_BGR)
         for (size_t at = 0; at < bytes; at += sample * shape->format.channels) {
@@ -302,7 +312,7 @@ bool picture_encode(const char *name, const struct kiln_frame *frame,
     return ok || fail_in(err, "%s", name);
 }
 
-bool picture_encode_result(const char *name, const struct kiln_frame *frame,
+bool picture_encode_result(const char *name, const struct kiln_frame *frame, struct row_supply rows,
                            const struct picture *source, struct result_colors colors, int quality,
                            struct buffer *out, struct kiln_error *err) {
     static const struct picture none;
@@ -320,6 +330,7 @@ bool picture_encode_result(const char *name, const struct kiln_frame *frame,
         .exif_size = exif.size,
         .dpi_x = source->dpi_x,
         .dpi_y = source->dpi_y,
+        .rows = rows,
     };
     bool ok = exif.failed ? fail_memory(err) : picture_encode(name, frame, &options, out, err);
     buffer_free(&exif);

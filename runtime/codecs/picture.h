@@ -52,12 +52,19 @@ bool picture_decode(const struct file_view *file, const struct decode_options *o
                     struct picture *picture, struct kiln_error *err);
 void picture_free(struct picture *picture);
 
+/* Stands in for a frame's pixels. A row stays valid until the next is asked for. */
+struct row_supply {
+    const void *(*row)(void *context, int32_t y); /* NULL when the frame has its own */
+    void *context;
+};
+
 /* Zeroed, or a NULL pointer, gives the defaults and no metadata. */
 struct encode_options {
     int quality; /* JPEG's, 1 to 100; 0 for DEFAULT_JPEG_QUALITY */
     const void *profile, *exif;
     size_t profile_size, exif_size;
     double dpi_x, dpi_y;
+    struct row_supply rows; /* only where picture_takes_rows */
 };
 
 enum { DEFAULT_JPEG_QUALITY = 92 };
@@ -73,6 +80,9 @@ bool picture_can_encode(const char *name, const struct kiln_shape *shape, struct
 
 /* Whether the extension stands for bare planes. */
 bool picture_name_is_raw(const char *name);
+
+/* Whether such a file is written row by row, so that its frame need never be whole. */
+bool picture_takes_rows(const char *name);
 
 /* The most memory that encoding holds at once, the result included. */
 size_t picture_encode_bytes(const char *name, const struct kiln_shape *shape);
@@ -92,7 +102,7 @@ struct result_colors {
 /* Encodes a pipeline's output with the profile that describes it, and with the EXIF and DPI of
  * `source`, its first input (or NULL). `kiln run` and batch jobs both write their files this way.
  */
-bool picture_encode_result(const char *name, const struct kiln_frame *frame,
+bool picture_encode_result(const char *name, const struct kiln_frame *frame, struct row_supply rows,
                            const struct picture *source, struct result_colors colors, int quality,
                            struct buffer *out, struct kiln_error *err);
 

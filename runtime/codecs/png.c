@@ -279,6 +279,7 @@ const struct codec png_codec = {
     .recognize = recognize,
     .decode = decode,
     .encode = encode,
+    .takes_rows = true,
     .samples = BIT(KILN_U8) | BIT(KILN_U16),
     .models = BIT(KILN_GRAY) | BIT(KILN_RGB),
     .alpha = true,

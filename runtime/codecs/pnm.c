@@ -202,6 +202,7 @@ const struct codec pnm_codec = {
     .recognize = recognize,
     .decode = decode,
     .encode = encode,
+    .takes_rows = true,
     .samples = BIT(KILN_U8) | BIT(KILN_U16),
     .models = BIT(KILN_GRAY) | BIT(KILN_RGB),
 };

@@ -80,6 +80,7 @@ const struct codec tiff_codec = {
     .recognize = recognize,
     .decode = tiff_decode,
     .encode = encode,
+    .takes_rows = true,
     .samples = ~0U,
     .models = ~0U,
     .alpha = true,

@@ -35,4 +35,14 @@ bool program_runs_by_row(const struct program *program, struct kiln_error *err);
 /* Runs row `y` of such a program on the caller's thread. */
 void runner_run_row(struct runner *runner, const void *input, void *output, int32_t y);
 
+/* Whether a program writes its one output plane from the top down, in a single pass that never
+ * reads it back. */
+bool program_runs_by_strip(const struct program *program);
+
+enum { STRIP_ROWS = 8 };
+
+/* After runner_start, on the caller's thread. Computes STRIP_ROWS rows of such a program's output
+ * into `strip`, or as many as are left. `top` is a multiple of that. */
+void runner_run_strip(struct runner *runner, struct kiln_plane strip, int32_t top);
+
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/base/pages.h"
+#include "runtime/frame/frame.h"
 #include "runtime/plan/program.h"
 #include "runtime/plan/seat.h"
 
@@ -133,13 +134,16 @@ int runner_next_phase(struct runner *runner) {
     }
 }
 
+static void run_rows(struct seat *seat, const struct group *group, int32_t top, int32_t count) {
+    for (int32_t y = top; y < MIN(top + count, group->height); y += group->band)
+        seat_compute(seat, &group->steps[group->step_count - 1], y);
+}
+
 /* Tiles are numbered down each column, so that the next one continues from the same rings. */
 static void run_tile(struct runner *runner, const struct group *group, int tile,
                      struct seat *seat) {
     seat_enter(seat, runner->frame, group, tile / group->tiles_per_column);
-    int32_t top = tile % group->tiles_per_column * group->tile_height;
-    for (int32_t y = top; y < MIN(top + group->tile_height, group->height); y += group->band)
-        seat_compute(seat, &group->steps[group->step_count - 1], y);
+    run_rows(seat, group, tile % group->tiles_per_column * group->tile_height, group->tile_height);
 }
 
 void runner_run_tile(struct runner *runner, int tile, int seat) {
@@ -159,11 +163,15 @@ static bool reads_own_row(const struct group *group, const struct tap *tap) {
            tap->y.divisor == 1 && store->height == group->height;
 }
 
-bool program_runs_by_row(const struct program *program, struct kiln_error *err) {
-    int counts[PLANE_TEMPORARY + 1] = { 0 };
+static int count_planes(const struct program *program, enum plane_kind kind) {
+    int count = 0;
     for (int i = 0; i < program->plane_count; i++)
-        counts[program->planes[i].kind]++;
-    if (counts[PLANE_INPUT] != 1 || counts[PLANE_OUTPUT] != 1)
+        count += program->planes[i].kind == kind;
+    return count;
+}
+
+bool program_runs_by_row(const struct program *program, struct kiln_error *err) {
+    if (count_planes(program, PLANE_INPUT) != 1 || count_planes(program, PLANE_OUTPUT) != 1)
         return fail(err, KILN_E_USAGE,
                     "running by rows needs one input plane and one output plane");
     const struct group *group = program->groups;
@@ -196,4 +204,26 @@ void runner_run_row(struct runner *runner, const void *input, void *output, int3
         seat_enter(runner->seats, runner->frame, group, column);
         seat_compute(runner->seats, &group->steps[group->step_count - 1], y);
     }
+}
+
+bool program_runs_by_strip(const struct program *program) {
+    const struct group *group = program->groups;
+    if (program->group_count != 1 || !group->step_count || group->columns != 1 ||
+        STRIP_ROWS % group->band || count_planes(program, PLANE_OUTPUT) != 1)
+        return false;
+    for (const struct step *step = group->steps; step < group->steps + group->step_count; step++) {
+        for (const struct tap *tap = step->taps; tap < step->taps + step->tap_count; tap++) {
+            int plane = group->stores[tap->store].plane;
+            if (plane >= 0 && program->planes[plane].kind == PLANE_OUTPUT)
+                return false;
+        }
+    }
+    return true;
+}
+
+void runner_run_strip(struct runner *runner, struct kiln_plane strip, int32_t top) {
+    const struct group *group = runner->program->groups;
+    *runner->row_output = (struct kiln_plane){ plane_row(&strip, -top), strip.stride };
+    seat_enter(runner->seats, runner->frame, group, 0);
+    run_rows(runner->seats, group, top, STRIP_ROWS);
 }

@@ -31,7 +31,7 @@ import daemons
 TITLE = "Batch jobs"
 ORDER = 80
 
-PHOTOS, ROUNDS, QUALITY = 240, 3, 92
+PHOTOS, ROUNDS, QUALITY = 240, 7, 92
 CAMERA_FRAMES, CAMERA_PERIOD = 250, 1 / 60
 
 
@@ -169,7 +169,7 @@ def jpeg_case(options: Options) -> Iterator[Row]:
                 files = sorted((root / "in").rglob("*.jpg"))
                 ways["Library"] = partial(pool.map, partial(rectify_with_opencv, out), files, 1)
             times: dict[str, list[float]] = {role: [] for role in ways}
-            for _ in range(ROUNDS):
+            for turn in range(ROUNDS):
                 for role, way in ways.items():
                     out.mkdir()
                     os.sync()
@@ -178,15 +178,17 @@ def jpeg_case(options: Options) -> Iterator[Row]:
                     times[role].append((time.perf_counter() - start) * 1000 / PHOTOS)
                     if role != "Codecs":
                         check_photos(role, out, want)
-                    shutil.rmtree(out)
+                    out.rename(root / f"{role}{turn}")  # ext4 is slow to reuse what was just deleted
         hows = {"Library": "OpenCV: a warm process pool, with no fsync"}
         timings = [
             Timing(role, hows.get(role, ""), min(each), statistics.median(each))
             for role, each in times.items()
         ]
-        ours = timings[0].min_ms
-        figures = [Figure("time / codecs", ours / timings[1].min_ms, 1.15, at_most=True)]
-        figures += [Figure("vs Library", peer.min_ms / ours, 1.2) for peer in timings[2:]]
+        # A turn lasts seconds, so none is free of the host's noise. Neighbours share most of it.
+        slower = {role: np.median(np.divide(each, times["Kiln"])) for role, each in times.items()}
+        figures = [Figure("time / codecs", float(1 / slower["Codecs"]), 1.15, at_most=True)]
+        if options.peers:
+            figures.append(Figure("vs Library", float(slower["Library"]), 1.2))
         yield Row("JPEG to rectified JPEG, a file", threads, timings, figures)
 
 

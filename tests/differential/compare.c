@@ -102,12 +102,31 @@ static bool frames_equal(struct outcome *outcome, const struct frames *want,
     return true;
 }
 
-static bool run_side(struct comparison *comparison, int side, bool by_row,
+enum way { WHOLE, BY_ROW, YIELDED };
+
+/* Now and then from the bottom up, which keeps nothing from one strip to the next. */
+static bool take_yielded_rows(struct comparison *comparison, const struct frames *inputs,
+                              const struct kiln_frame *output) {
+    struct kiln_run *run = comparison->runs[COMPILED];
+    bool falling = random_chance(&comparison->random, 25);
+    if (!kiln_run_begin(run, inputs->views, &comparison->outcome.why))
+        return false;
+    for (int32_t i = 0; i < output->shape.height; i++) {
+        int32_t y = falling ? output->shape.height - 1 - i : i;
+        memcpy(plane_row(&output->planes[0], y), kiln_run_output_row(run, y),
+               shape_plane(&output->shape, 0).row_bytes);
+    }
+    return true;
+}
+
+static bool run_side(struct comparison *comparison, int side, enum way way,
                      const struct frames *inputs, const struct frames *outputs) {
     struct kiln_run *run = comparison->runs[side];
     if (side == INTERPRETED)
         return run_frame_checked(run, inputs->views, outputs->views, &comparison->outcome.why);
-    if (!by_row)
+    if (way == YIELDED)
+        return take_yielded_rows(comparison, inputs, outputs->views);
+    if (way == WHOLE)
         return kiln_run_frame(run, inputs->views, outputs->views, &comparison->outcome.why);
     for (int32_t y = outputs->views[0].shape.height - 1; y >= 0; y--)
         kiln_run_row(run, plane_row(&inputs->views[0].planes[0], y),
@@ -116,7 +135,9 @@ static bool run_side(struct comparison *comparison, int side, bool by_row,
 }
 
 /* Both sides get the same samples, outputs included, at strides of their own. */
-static bool compare_frame(struct comparison *comparison, bool by_row) {
+static bool compare_frame(struct comparison *comparison, enum way way) {
+    static const char *const roles[] = { "output", "a row at a time, output",
+                                         "yielded in rows, output" };
     const struct kiln_plan_info *info = kiln_plan_info(comparison->plans[INTERPRETED]);
     struct outcome *outcome = &comparison->outcome;
     struct frames inputs[SIDES] = { 0 }, outputs[SIDES] = { 0 };
@@ -129,11 +150,10 @@ static bool compare_frame(struct comparison *comparison, bool by_row) {
             add_frame(&inputs[side], &info->inputs[i], &layout, random_split(&same));
         for (int i = 0; i < info->output_count; i++)
             add_frame(&outputs[side], &info->outputs[i].shape, &layout, random_split(&same));
-        ok = run_side(comparison, side, by_row, &inputs[side], &outputs[side]);
+        ok = run_side(comparison, side, way, &inputs[side], &outputs[side]);
     }
     ok = ok && frames_equal(outcome, &inputs[INTERPRETED], &inputs[COMPILED], "input") &&
-         frames_equal(outcome, &outputs[INTERPRETED], &outputs[COMPILED],
-                      by_row ? "a row at a time, output" : "output");
+         frames_equal(outcome, &outputs[INTERPRETED], &outputs[COMPILED], roles[way]);
     for (int side = 0; side < SIDES; side++) {
         free_frames(&inputs[side]);
         free_frames(&outputs[side]);
@@ -168,10 +188,12 @@ static bool compare_plans(struct comparison *comparison) {
     for (int side = 0; side < SIDES; side++)
         if (!(comparison->runs[side] = kiln_run_new(comparison->plans[side], why)))
             return false;
-    return compare_frame(comparison, false) && change_live_params(comparison) &&
-           compare_frame(comparison, false) &&
+    return compare_frame(comparison, WHOLE) && change_live_params(comparison) &&
+           compare_frame(comparison, WHOLE) &&
            (!kiln_plan_runs_by_row(comparison->plans[COMPILED], &reason) ||
-            compare_frame(comparison, true));
+            compare_frame(comparison, BY_ROW)) &&
+           (!kiln_plan_yields_rows(comparison->plans[COMPILED]) ||
+            compare_frame(comparison, YIELDED));
 }
 
 /* A spec may be wrong, and a schedule impossible. What the interpreter takes must compile. */

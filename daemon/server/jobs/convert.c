@@ -15,6 +15,8 @@ struct steps {
     const struct kiln_plan_info *info;
     struct kiln_frame outputs[KILN_MAX_PORTS];
     char *canvas; /* where the outputs lie, or NULL when they are allocated */
+    struct kiln_run *run;
+    struct row_supply rows;
 };
 
 static size_t fixed_bytes(const struct steps *steps) {
@@ -119,17 +121,26 @@ static bool place_outputs(struct steps *steps, struct kiln_error *err) {
     return true;
 }
 
+static const void *output_row(void *run, int32_t y) {
+    return kiln_run_output_row(run, y);
+}
+
+/* On one core, the encoder takes each few rows while they are still in the cache. */
 static bool compute(struct steps *steps, struct kiln_error *err) {
     const struct conversion *conversion = steps->conversion;
-    struct kiln_run *run = kiln_run_new(steps->plan->plan, err);
-    if (!run)
+    if (!(steps->run = kiln_run_new(steps->plan->plan, err)))
         return false;
-    kiln_run_set_batch(run, true);
-    kiln_run_set_serial(run, conversion->cores_are_busy &&
-                                 conversion->cores_are_busy(conversion->thread));
-    bool ok = kiln_run_frame(run, &steps->picture.frame, steps->outputs, err);
-    kiln_run_free(run);
-    return ok;
+    bool serial = conversion->cores_are_busy && conversion->cores_are_busy(conversion->thread);
+    if (serial && kiln_plan_yields_rows(steps->plan->plan) &&
+        picture_takes_rows(conversion->names[0])) {
+        steps->outputs[0].shape = steps->info->outputs[0].shape;
+        steps->rows = (struct row_supply){ output_row, steps->run };
+        return kiln_run_begin(steps->run, &steps->picture.frame, err);
+    }
+    kiln_run_set_batch(steps->run, true);
+    kiln_run_set_serial(steps->run, serial);
+    return place_outputs(steps, err) &&
+           kiln_run_frame(steps->run, &steps->picture.frame, steps->outputs, err);
 }
 
 static const char *first_warning(const struct steps *steps) {
@@ -148,8 +159,9 @@ static bool encode(struct steps *steps, struct kiln_error *err) {
         struct result_colors colors = { output->keeps_profile, output->profile,
                                         output->profile_size };
         if (conversion->names[i] &&
-            !picture_encode_result(conversion->names[i], &steps->outputs[i], &steps->picture,
-                                   colors, conversion->quality, &conversion->results[i], err))
+            !picture_encode_result(conversion->names[i], &steps->outputs[i], steps->rows,
+                                   &steps->picture, colors, conversion->quality,
+                                   &conversion->results[i], err))
             return false;
     }
     const char *warning = first_warning(steps);
@@ -168,9 +180,10 @@ bool conversion_run(struct conversion *conversion, const struct file_view *file,
               reserve(&steps, steps.header.decode_bytes, err) &&
               (needs_profile ? decode(&steps, err) && prepare(&steps, err)
                              : prepare(&steps, err) && decode(&steps, err)) &&
-              place_outputs(&steps, err) && compute(&steps, err) && encode(&steps, err);
+              compute(&steps, err) && encode(&steps, err);
     for (int i = 0; !steps.canvas && i < KILN_MAX_PORTS; i++)
         frame_free(&steps.outputs[i]);
+    kiln_run_free(steps.run);
     picture_free(&steps.picture);
     plans_release(conversion->server->plans, steps.plan);
     return ok;
