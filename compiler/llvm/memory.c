@@ -11,13 +11,19 @@ static value clamped_index(struct formula *f, int node, value last) {
     return intrinsic2(e, "llvm.umin", index, resize(e, last, 32, false));
 }
 
-/* One load a lane: the gather instructions are no faster, and on many CPUs much slower. */
+/* One load a lane: the gather instructions are no faster, and on many CPUs much slower. The load
+ * units are the limit, so short offsets come two at a time. */
 static value gather_from_memory(const struct emit *e, struct lane_type type, value base,
                                 value offsets, int lanes, int bits, int64_t step_bytes) {
-    value result = LLVMGetPoison(stored_type(e, type, lanes));
+    value result = LLVMGetPoison(stored_type(e, type, lanes)), pair = NULL;
+    bool paired = bits == 16 && lanes % 2 == 0;
     for (int i = 0; i < lanes; i++) {
-        value loaded = load(e, stored_type(e, type, 0),
-                            advance(e, base, spilled_offset(e, offsets, bits, i), step_bytes));
+        if (paired && i % 2 == 0)
+            pair = spilled_offset(e, offsets, 32, i / 2);
+        value offset = !paired ? spilled_offset(e, offsets, bits, i)
+                       : i % 2 ? binary_by(e, LLVMLShr, pair, 16)
+                               : binary_by(e, LLVMAnd, pair, UINT16_MAX);
+        value loaded = load(e, stored_type(e, type, 0), advance(e, base, offset, step_bytes));
         result = LLVMBuildInsertElement(e->builder, result, loaded, index_constant(e, i), "");
     }
     return result;
