@@ -58,7 +58,7 @@ static bool ask_level(const char *name, struct target *target, struct kiln_error
     if (ok && (reply.size != 1 || (uint8_t)reply.data[0] > LEVEL_NEON))
         ok = fail(err, KILN_E_USAGE,
                   "'%s' is not a CPU with SSE4.2 or NEON that LLVM knows; try native, x86-64-v2, "
-                  "x86-64-v3, x86-64-v4 or aarch64",
+                  "x86-64-v3, x86-64-v4, x86-64-v4+vbmi or aarch64",
                   name);
     if (ok)
         target->level = (uint8_t)reply.data[0];

@@ -59,6 +59,15 @@ def test_outputs_have_the_bytes_of_kiln_run(site, kind):
     assert (site.root / f"out/a.{kind}").read_bytes() == (site.root / f"want.{kind}").read_bytes()
 
 
+@pytest.mark.parametrize("kind", ["jpg", "png", "tif", "ppm", "npy"])
+def test_a_busy_workers_encoder_takes_rows_as_they_come(start_daemon, tmp_path, kind):
+    site = Site(start_daemon, tmp_path / "root", "--threads", 1)
+    picture(site.root / "in/a.png", (37, 150, 3))
+    site.run("soften", "in", "-o", "out", "--to", kind)
+    kiln("run", "soften", "in/a.png", "-o", f"want.{kind}", cwd=site.root)
+    assert (site.root / f"out/a.{kind}").read_bytes() == (site.root / f"want.{kind}").read_bytes()
+
+
 def test_large_frames_that_share_a_workers_memory(start_daemon, tmp_path):
     spec = "input f\noutput same = f\noutput inverse(x, y, c) = u8(255 - f(x, y, c))\n"
     site = Site(start_daemon, tmp_path / "root", "--threads", 1, specs={"both": spec})

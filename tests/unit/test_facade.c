@@ -270,6 +270,35 @@ static void rows_run_alone_where_they_can(void **state) {
     kiln_plan_release(plan);
 }
 
+static void an_output_is_yielded_in_rows_where_it_can_be(void **state) {
+    (void)state;
+    enum { HEIGHT = 21 };
+    uint8_t pixels[HEIGHT];
+    for (int y = 0; y < HEIGHT; y++)
+        pixels[y] = (uint8_t)(10 * y);
+    struct kiln_shape shape = shape_of("gray8", 1, HEIGHT);
+    struct kiln_frame input = frame_packed(&shape, pixels);
+    struct kiln_binding binding = { .inputs = &shape };
+    struct kiln_plan *plan =
+        bind_text(engines[1], "input f\noutput o(x, y) = u8(f(x, y + 1) + 1)", &binding);
+    assert_ok(plan && kiln_plan_yields_rows(plan));
+    struct kiln_run *run = kiln_run_new(plan, &err);
+    assert_ok(run && kiln_run_begin(run, &input, &err));
+    for (int y = 0; y < HEIGHT; y++)
+        assert_int_equal(*(const uint8_t *)kiln_run_output_row(run, y),
+                         10 * MIN(y + 1, HEIGHT - 1) + 1);
+    kiln_run_free(run);
+    kiln_plan_release(plan);
+
+    plan = bind_text(engines[1], "input f\noutput o = areas(f)", &binding);
+    assert_ok(plan);
+    run = kiln_run_new(plan, &err);
+    assert_ok(run);
+    assert_refused(kiln_run_begin(run, &input, &err), KILN_E_USAGE, "not row by row");
+    kiln_run_free(run);
+    kiln_plan_release(plan);
+}
+
 static void every_listed_name_has_help(void **state) {
     (void)state;
     struct kiln_entry entry;
@@ -330,6 +359,7 @@ int main(void) {
         cmocka_unit_test(code_depends_on_neither_sizes_nor_tables),
         cmocka_unit_test(every_memory_limit_gives_a_plan_or_an_error),
         cmocka_unit_test(rows_run_alone_where_they_can),
+        cmocka_unit_test(an_output_is_yielded_in_rows_where_it_can_be),
         cmocka_unit_test(every_listed_name_has_help),
         cmocka_unit_test(results_ignore_the_callers_rounding_mode),
     };
