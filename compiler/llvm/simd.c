@@ -73,7 +73,7 @@ value simd_arrange(const struct emit *e, value bytes, const int picks[SIMD_BYTES
 
 value simd_arrange_lines(const struct emit *e, value bytes, const int picks[SIMD_HALF]) {
     int all[SIMD_WIDEST];
-    for (int i = 0; i < bytes_of(bytes); i++)
+    for (int i = 0; i < SIMD_WIDEST; i++)
         all[i] = picks[i % SIMD_HALF];
     return simd_arrange_by(e, bytes, simd_bytes(e, all, bytes_of(bytes)));
 }

@@ -178,7 +178,7 @@ def jpeg_case(options: Options) -> Iterator[Row]:
                     times[role].append((time.perf_counter() - start) * 1000 / PHOTOS)
                     if role != "Codecs":
                         check_photos(role, out, want)
-                    out.rename(root / f"{role}{turn}")  # ext4 is slow to reuse what was just deleted
+                    out.rename(root / f"{role}{turn}")  # ext4 is slow to reuse deleted inodes
         hows = {"Library": "OpenCV: a warm process pool, with no fsync"}
         timings = [
             Timing(role, hows.get(role, ""), min(each), statistics.median(each))
