@@ -19,8 +19,9 @@ ABOUT_TEN = 15
 STAGES, CLIENTS, BINDS = 20, 20, 3
 
 
-def growth(label: str, timings: list[Timing]) -> Figure:
-    return Figure(label, timings[0].min_ms / timings[1].min_ms, ABOUT_TEN, at_most=True)
+def growth(label: str, timings: list[Timing], laps: int = 1) -> Figure:
+    """The smaller case was timed over `laps` runs."""
+    return Figure(label, laps * timings[0].min_ms / timings[1].min_ms, ABOUT_TEN, at_most=True)
 
 
 def stencils(count: int, pixels: Array) -> tuple[str, Array]:
@@ -65,11 +66,13 @@ def clients(options: Options) -> Iterator[Row]:
                 stream = stack.enter_context(contextlib.closing(Stream(daemon)))
                 outs.append(stream.shared(~want))
                 calls.append(stream.way("", stream.shared(source), outs[-1]).prepare())
-            entrants.append(enter(role, Way(f"{count} clients", in_turn(calls))))
+            # As many frames in both, or the shorter turn would be the luckier.
+            laps = 10 * CLIENTS // count
+            entrants.append(enter(role, Way(f"{count} clients, {laps}x", in_turn(calls * laps))))
             for out in outs:
                 check(role, out, want, 0)
         timings = race(entrants)
-    yield Row(f"{10 * CLIENTS} clients: a frame each", 1, timings, [growth("Time", timings)])
+    yield Row(f"{10 * CLIENTS} clients: a frame each", 1, timings, [growth("Time", timings, 10)])
 
 
 CASES = {"growth-stages": stages, "growth-clients": clients}

@@ -169,7 +169,7 @@ def jpeg_case(options: Options) -> Iterator[Row]:
                 files = sorted((root / "in").rglob("*.jpg"))
                 ways["Library"] = partial(pool.map, partial(rectify_with_opencv, out), files, 1)
             times: dict[str, list[float]] = {role: [] for role in ways}
-            for turn in range(ROUNDS):
+            for _ in range(ROUNDS):
                 for role, way in ways.items():
                     out.mkdir()
                     os.sync()
@@ -178,7 +178,7 @@ def jpeg_case(options: Options) -> Iterator[Row]:
                     times[role].append((time.perf_counter() - start) * 1000 / PHOTOS)
                     if role != "Codecs":
                         check_photos(role, out, want)
-                    out.rename(root / f"{role}{turn}")  # ext4 is slow to reuse deleted inodes
+                    shutil.rmtree(out)
         hows = {"Library": "OpenCV: a warm process pool, with no fsync"}
         timings = [
             Timing(role, hows.get(role, ""), min(each), statistics.median(each))
