@@ -123,6 +123,18 @@ static value transposing_step(const struct emit *e, const value v[4], int k) {
     return simd_zip(e, v[k / 2], v[k / 2 + 2], k % 2);
 }
 
+/* A quarter of the step's pixels, in the order that transposing_step wants. */
+static value load_quarter(const struct formula *f, value first, int64_t at, int k) {
+    const struct emit *e = f->e;
+    if (f->lanes == SIMD_WIDEST)
+        return load(e, int_type(e, 8, SIMD_WIDEST),
+                    advance_by(e, first, at + (int64_t)k * SIMD_WIDEST));
+    value halves[2];
+    for (int half = 0; half < 2; half++)
+        halves[half] = advance_by(e, first, at + (int64_t)(4 * half + k) * SIMD_HALF);
+    return simd_load_parts(e, halves, 2);
+}
+
 /* Splits all four channels at once, as a transposition: LLVM takes three times the instructions. */
 static value load_channel(struct formula *f, const struct request_node *node, value first) {
     const struct emit *e = f->e;
@@ -130,17 +142,9 @@ static value load_channel(struct formula *f, const struct request_node *node, va
     if (recall(f, node->slot, at))
         return recall(f, node->slot, at + node->index);
     static const int by_channel[] = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
-    bool whole = f->lanes == SIMD_WIDEST;
     value quads[4], pairs[4];
-    for (int k = 0; k < 4; k++) {
-        value halves[2];
-        for (int half = 0; half < 2; half++)
-            halves[half] = advance_by(e, first, at + (int64_t)(4 * half + k) * SIMD_HALF);
-        value pixels = whole ? load(e, int_type(e, 8, SIMD_WIDEST),
-                                    advance_by(e, first, at + (int64_t)k * SIMD_WIDEST))
-                             : simd_load_parts(e, halves, 2);
-        quads[k] = recast(e, simd_arrange_lines(e, pixels, by_channel), 32);
-    }
+    for (int k = 0; k < 4; k++)
+        quads[k] = recast(e, simd_arrange_lines(e, load_quarter(f, first, at, k), by_channel), 32);
     for (int k = 0; k < 4; k++)
         pairs[k] = transposing_step(e, quads, k);
     for (int c = 0; c < 4; c++)

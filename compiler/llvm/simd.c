@@ -98,14 +98,19 @@ value simd_zip_four(const struct emit *e, const value v[4], int quarter) {
                     recast(e, simd_zip(e, v[2], v[3], quarter / 2), bits), quarter % 2);
 }
 
+/* Takes the lanes as a matrix of so many rows. */
+static value transpose(const struct emit *e, value v, int rows) {
+    int lanes = lanes_of(v), picks[SIMD_HALF];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i % rows * (lanes / rows) + i / rows;
+    return shuffle(e, v, NULL, picks, lanes);
+}
+
 value simd_before_zips(const struct emit *e, value v, int count) {
     if (count == 1)
         return v;
     value pieces = simd_opaque(e, recast(e, v, 8 * SIMD_HALF / count));
-    int lanes = lanes_of(pieces), picks[SIMD_HALF];
-    for (int i = 0; i < lanes; i++)
-        picks[i] = i % count * (lanes / count) + i / count;
-    return recast(e, simd_opaque(e, shuffle(e, pieces, NULL, picks, lanes)), bits_of(v));
+    return recast(e, simd_opaque(e, transpose(e, pieces, count)), bits_of(v));
 }
 
 static value pack_within(const struct emit *e, value a, value b, int lo, int hi) {
@@ -139,10 +144,7 @@ value simd_pack_unsigned(const struct emit *e, value a, value b) {
 /* Packing leaves a piece of each of `count` vectors in every 16 bytes. This puts them in order. */
 static value unmix(const struct emit *e, value packed, int count) {
     value pieces = recast(e, packed, 8 * SIMD_HALF / count);
-    int lanes = lanes_of(pieces), lines = lanes / count, picks[SIMD_HALF];
-    for (int i = 0; i < lanes; i++)
-        picks[i] = i % lines * count + i / lines;
-    return recast(e, shuffle(e, pieces, NULL, picks, lanes), bits_of(packed));
+    return recast(e, transpose(e, pieces, lanes_of(pieces) / count), bits_of(packed));
 }
 
 /* LLVM would mask each lane first, not knowing that it fits. */
