@@ -30,7 +30,8 @@ static struct kiln_run *run_of(struct pool_task *task) {
 
 static int next_phase(struct pool_task *task) {
     struct kiln_run *run = run_of(task);
-    return run->runner ? runner_next_phase(run->runner) : interpreter_next_phase(run->interpreter);
+    return run->runner ? runner_next_phase(run->runner, task->is_cold)
+                       : interpreter_next_phase(run->interpreter);
 }
 
 static void run_tile(struct pool_task *task, int tile, int seat) {
@@ -47,6 +48,15 @@ static void finish(struct pool_task *task) {
     run->done(run->context);
 }
 
+static size_t frame_bytes(const struct kiln_plan_info *info) {
+    size_t bytes = 0;
+    for (int i = 0; i < info->input_count; i++)
+        bytes += shape_bytes(&info->inputs[i]);
+    for (int i = 0; i < info->output_count; i++)
+        bytes += info->outputs[i].shape.width ? shape_bytes(&info->outputs[i].shape) : 0;
+    return bytes;
+}
+
 struct kiln_run *kiln_run_new(struct kiln_plan *plan, struct kiln_error *err) {
     if (plan->engine->compile_only) {
         error_set(err, KILN_E_USAGE, "this plan was only compiled, and cannot run");
@@ -57,8 +67,10 @@ struct kiln_run *kiln_run_new(struct kiln_plan *plan, struct kiln_error *err) {
         return NULL;
     struct pool *pool = plan->engine->pool;
     run->plan = kiln_plan_retain(plan);
-    run->task =
-        (struct pool_task){ .next_phase = next_phase, .run_tile = run_tile, .done = finish };
+    run->task = (struct pool_task){ .next_phase = next_phase,
+                                    .run_tile = run_tile,
+                                    .done = finish,
+                                    .frame_bytes = frame_bytes(&plan->info) };
     if (plan->program)
         run->runner = runner_new(plan->program, err);
     else

@@ -237,6 +237,7 @@ static void lower_remap(const struct lowerer *l, const struct stage *stage) {
     l->out->alignment = REMAP_BLOCK;
     l->out->kernel = (struct request_kernel){ .kind = KERNEL_REMAP,
                                               .lanes = REMAP_BLOCK,
+                                              .may_bypass = request.broad && stage->sink,
                                               .channels = request.channels };
 }
 

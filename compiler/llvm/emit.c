@@ -180,6 +180,20 @@ void store(const struct emit *e, value v, value pointer) {
     LLVMSetAlignment(LLVMBuildStore(e->builder, v, pointer), 1);
 }
 
+static void annotate(const struct emit *e, value instruction, const char *kind,
+                     LLVMMetadataRef *items, size_t count) {
+    LLVMSetMetadata(
+        instruction, LLVMGetMDKindIDInContext(e->context, kind, (unsigned)strlen(kind)),
+        LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, items, count)));
+}
+
+void store_bypassing(const struct emit *e, value line, value pointer) {
+    value stored = LLVMBuildStore(e->builder, line, pointer);
+    LLVMMetadataRef one = LLVMValueAsMetadata(constant(int_type(e, 32, 0), 1));
+    LLVMSetAlignment(stored, CACHE_LINE);
+    annotate(e, stored, "nontemporal", &one, 1);
+}
+
 value stack_bytes(const struct emit *e, int bytes) {
     LLVMBasicBlockRef here = LLVMGetInsertBlock(e->builder),
                       entry = LLVMGetEntryBasicBlock(e->function);
@@ -197,19 +211,27 @@ value spilled_offset(const struct emit *e, value offsets, int bits, int index) {
     return resize(e, offset, 64, false);
 }
 
-void prefetch(const struct emit *e, value pointer, int bytes) {
-    enum { FOR_READING = 0, INTO_ALL_LEVELS = 3, AS_DATA = 1 };
+static void prefetch_line(const struct emit *e, value pointer, int locality) {
+    enum { FOR_READING = 0, AS_DATA = 1 };
     LLVMTypeRef type = int_type(e, 32, 0);
+    intrinsic(e, "llvm.prefetch", 4,
+              (value[]){ pointer, constant(type, FOR_READING), constant(type, locality),
+                         constant(type, AS_DATA) });
+}
+
+void prefetch(const struct emit *e, value pointer, int bytes) {
+    enum { INTO_ALL_LEVELS = 3 };
     for (int at = 0; at < bytes; at += CACHE_LINE)
-        intrinsic(e, "llvm.prefetch", 4,
-                  (value[]){ advance_by(e, pointer, at), constant(type, FOR_READING),
-                             constant(type, INTO_ALL_LEVELS), constant(type, AS_DATA) });
+        prefetch_line(e, advance_by(e, pointer, at), INTO_ALL_LEVELS);
+}
+
+void prefetch_for_later(const struct emit *e, value pointer) {
+    enum { INTO_SECOND_LEVEL = 2 };
+    prefetch_line(e, pointer, INTO_SECOND_LEVEL);
 }
 
 value invariant(const struct emit *e, value loaded) {
-    const char *name = "invariant.load";
-    LLVMSetMetadata(loaded, LLVMGetMDKindIDInContext(e->context, name, (unsigned)strlen(name)),
-                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, NULL, 0)));
+    annotate(e, loaded, "invariant.load", NULL, 0);
     return loaded;
 }
 
@@ -231,14 +253,11 @@ LLVMBasicBlockRef if_begin(const struct emit *e, value condition) {
 LLVMBasicBlockRef if_likely(const struct emit *e, value condition) {
     enum { ODDS = 100 };
     LLVMBasicBlockRef before = LLVMGetInsertBlock(e->builder), after = if_begin(e, condition);
-    const char *kind = "prof", *name = "branch_weights";
+    const char *name = "branch_weights";
     LLVMMetadataRef weights[] = { LLVMMDStringInContext2(e->context, name, strlen(name)),
                                   LLVMValueAsMetadata(constant(int_type(e, 32, 0), ODDS)),
                                   LLVMValueAsMetadata(constant(int_type(e, 32, 0), 1)) };
-    LLVMSetMetadata(LLVMGetBasicBlockTerminator(before),
-                    LLVMGetMDKindIDInContext(e->context, kind, (unsigned)strlen(kind)),
-                    LLVMMetadataAsValue(
-                        e->context, LLVMMDNodeInContext2(e->context, weights, COUNT_OF(weights))));
+    annotate(e, LLVMGetBasicBlockTerminator(before), "prof", weights, COUNT_OF(weights));
     return after;
 }
 
@@ -262,4 +281,10 @@ void loop_end(const struct emit *e, value index, int64_t step, value limit) {
     LLVMBuildCondBr(e->builder, compare(e, LLVMIntSLT, next, limit),
                     LLVMGetInstructionParent(index), after);
     continue_in(e, after);
+}
+
+void loop_again(const struct emit *e, value index, value next) {
+    LLVMBasicBlockRef last = LLVMGetInsertBlock(e->builder);
+    LLVMAddIncoming(index, &next, &last, 1);
+    LLVMBuildBr(e->builder, LLVMGetInstructionParent(index));
 }

@@ -63,6 +63,9 @@ value load(const struct emit *e, LLVMTypeRef type, value pointer);
 value load_unsigned(const struct emit *e, int bits, value pointer, int64_t at); /* as an i64 */
 value load_pointer(const struct emit *e, value pointer, int64_t at);
 void store(const struct emit *e, value v, value pointer);
+
+/* A whole cache line, written without being read. It does not stay in the caches. */
+void store_bypassing(const struct emit *e, value line, value pointer);
 value stack_bytes(const struct emit *e, int bytes);
 
 /* Number `index` of the offsets that a vector left on the stack, as an i64. Loading it costs
@@ -71,6 +74,9 @@ value spilled_offset(const struct emit *e, value offsets, int bits, int index);
 
 /* Asks for the cache lines of `bytes` from `pointer`, which need not be mapped. */
 void prefetch(const struct emit *e, value pointer, int bytes);
+
+/* The same for one line that the first-level cache would lose before its use. */
+void prefetch_for_later(const struct emit *e, value pointer);
 
 /* Says that nothing writes this memory while the kernel runs, so never use it for a client's
  * pixels. LLVM takes it to hold for ever, but sees no caller, and so nothing beyond one call. */
@@ -88,5 +94,9 @@ void if_end(const struct emit *e, LLVMBasicBlockRef after);
 /* Runs its body once, and again for as long as the index, an i64, is below the limit. */
 value loop_begin(const struct emit *e, value first);
 void loop_end(const struct emit *e, value index, int64_t step, value limit);
+
+/* In place of loop_end, for a loop that is left through an if_begin: goes round with a new index.
+ */
+void loop_again(const struct emit *e, value index, value next);
 
 #endif

@@ -6,7 +6,7 @@
 #include "compiler/llvm/simd.h"
 #include "runtime/plan/remap_blocks.h"
 
-enum { REMAP_ROWS_AHEAD = 4 };
+enum { REMAP_ROWS_AHEAD = 4, REMAP_BLOCKS_AHEAD = 18, REMAP_OUTPUT_AHEAD = 8 };
 
 /* The formula in compiler/operators/remap.c, on 16-bit lanes or scalars. A pair has the neighbour
  * that its pixel names in the high byte. `fy` is in the high byte too. */
@@ -22,6 +22,7 @@ value blend_down_unshifted(const struct emit *e, const value across[2], value fy
 struct remap {
     const struct emit *e;
     int channels;
+    bool may_bypass;
     value layout, blocks, kinds; /* the last two from the kernel's first pixel */
     value source, stride, out;
     value steps; /* with three channels: the bytes that each step moves, as an i32 */
@@ -32,7 +33,11 @@ void remap_gray_windows(const struct remap *r, value index, bool tall);
 void remap_rgb_windows(const struct remap *r, value index);
 
 /* In remap_broad.c. The same, with VBMI. */
-void remap_broad_windows(const struct remap *r, value index, bool flat);
+void remap_broad_windows(const struct remap *r, value index);
+
+/* In remap_broad.c. From the even block `first`, writes pairs of blocks for as long as both have
+ * broad windows and lie below `count`. Returns the next block. */
+value remap_broad_pairs(const struct remap *r, value first, value count);
 
 /* In remap_windows.c. Fills a table on the stack, for `steps`. */
 value remap_step_table(const struct remap *r);
@@ -42,6 +47,10 @@ void remap_apply_patches(const struct remap *r);
 
 static inline value block_at(const struct remap *r, value index) {
     return advance(r->e, r->blocks, index, sizeof(struct remap_block));
+}
+
+static inline value block_output(const struct remap *r, value index) {
+    return advance(r->e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
 }
 
 static inline value source_offset(const struct remap *r, value x, value y) {
@@ -61,12 +70,24 @@ static inline int64_t remap_lead(const struct remap *r) {
     return r->e->level == LEVEL_VBMI ? 2 : 1;
 }
 
+static inline void prefetch_map(const struct remap *r, value index, int count) {
+    prefetch(r->e, block_at(r, binary_by(r->e, LLVMAdd, index, remap_lead(r) * REMAP_BLOCKS_AHEAD)),
+             count * (int)sizeof(struct remap_block));
+}
+
+static inline void prefetch_output(const struct remap *r, value index, int count) {
+    prefetch(r->e, block_output(r, binary_by(r->e, LLVMAdd, index, REMAP_OUTPUT_AHEAD)),
+             count * REMAP_BLOCK * r->channels);
+}
+
 /* The map says which part of the source the next rows will want. */
 static inline void prefetch_source(const struct remap *r, value offset) {
-    prefetch(r->e,
-             advance(r->e, advance(r->e, r->source, offset, 1), r->stride,
-                     remap_lead(r) * REMAP_ROWS_AHEAD),
-             1);
+    value ahead = advance(r->e, advance(r->e, r->source, offset, 1), r->stride,
+                          remap_lead(r) * REMAP_ROWS_AHEAD);
+    if (remap_lead(r) > 1)
+        prefetch_for_later(r->e, ahead);
+    else
+        prefetch(r->e, ahead, 1);
 }
 
 #endif

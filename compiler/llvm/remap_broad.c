@@ -1,6 +1,7 @@
 /* Blocks of an 8-bit remap whose neighbours VBMI's permutes pick out of four rows of 64 bytes. A
  * vector holds 32 samples, each as a pair with the nearer neighbour in its high byte. */
 #include "compiler/llvm/remap.h"
+#include "runtime/plan/steps.h"
 
 enum { BYTES = REMAP_BROAD_BYTES, SAMPLES = BYTES / 2 };
 
@@ -79,7 +80,6 @@ static void load_rows(const struct remap *r, value block, int vector, int height
     value offsets[2], parts[2];
     for (int i = 0; i < count; i++)
         offsets[i] = window_offset(r, block, vector * count + i);
-    prefetch_source(r, offsets[0]);
     for (int row = 0; row < height; row++) {
         value line = advance(e, r->source, r->stride, row);
         for (int i = 0; i < count; i++)
@@ -106,20 +106,90 @@ static value blend_samples(const struct remap *r, value block, const struct pixe
     return blend_down_unshifted(e, across, recast(e, spread(r, pixels->fy, vector, true), 16));
 }
 
-void remap_broad_windows(const struct remap *r, value index, bool flat) {
-    const struct emit *e = r->e;
-    value block = block_at(r, index);
-    value out = advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
-    struct pixels pixels = read_pixels(r, block);
-    int high_bytes[BYTES];
+/* The results in one or two vectors of samples. */
+static value high_bytes(const struct emit *e, value first, value second) {
+    int picks[BYTES];
     for (int i = 0; i < BYTES; i++)
-        high_bytes[i] = 2 * i + 1;
+        picks[i] = 2 * i + 1;
+    return simd_permute(e, first, second, simd_bytes(e, picks, BYTES));
+}
+
+void remap_broad_windows(const struct remap *r, value index) {
+    const struct emit *e = r->e;
+    value block = block_at(r, index), out = block_output(r, index);
+    struct pixels pixels = read_pixels(r, block);
     for (int vector = 0; vector < r->channels; vector += 2) {
-        value first = blend_samples(r, block, &pixels, vector, flat);
+        prefetch_source(r, window_offset(r, block, vector));
+        value first = blend_samples(r, block, &pixels, vector, false);
         value second =
-            vector + 1 < r->channels ? blend_samples(r, block, &pixels, vector + 1, flat) : NULL;
-        value bytes = simd_permute(e, first, second, simd_bytes(e, high_bytes, BYTES));
+            vector + 1 < r->channels ? blend_samples(r, block, &pixels, vector + 1, false) : NULL;
+        value bytes = high_bytes(e, first, second);
         store(e, second ? bytes : slice(e, bytes, 0, SAMPLES),
               advance_by(e, out, (int64_t)vector * SAMPLES));
     }
+}
+
+/* Two blocks make a line of the cache for each channel. */
+static void blend_pair(const struct remap *r, value first, bool flat, value *lines) {
+    const struct emit *e = r->e;
+    value vectors[2 * REMAP_BROAD_GROUPS];
+    for (int second = 0; second < 2; second++) {
+        value block = block_at(r, binary_by(e, LLVMAdd, first, second));
+        struct pixels pixels = read_pixels(r, block);
+        for (int i = 0; i < r->channels; i++) {
+            int place = second * r->channels + i;
+            if (place % 2 == 0)
+                prefetch_source(r, window_offset(r, block, i));
+            vectors[place] = blend_samples(r, block, &pixels, i, flat);
+        }
+    }
+    for (ptrdiff_t i = 0; i < r->channels; i++)
+        lines[i] = high_bytes(e, vectors[2 * i], vectors[2 * i + 1]);
+}
+
+/* Only whole lines bypass the caches: in halves, that takes twice as long. */
+static void store_pair(const struct remap *r, value first, const value *lines, value bypasses) {
+    const struct emit *e = r->e;
+    value out = block_output(r, first);
+    LLVMBasicBlockRef after = new_block(e);
+    if (bypasses) {
+        LLVMBasicBlockRef cached = if_begin(e, bypasses);
+        for (int64_t i = 0; i < r->channels; i++)
+            store_bypassing(e, lines[i], advance_by(e, out, i * BYTES));
+        LLVMBuildBr(e->builder, after);
+        continue_in(e, cached);
+    }
+    prefetch_output(r, first, 2);
+    for (int64_t i = 0; i < r->channels; i++)
+        store(e, lines[i], advance_by(e, out, i * BYTES));
+    if_end(e, after);
+}
+
+static value row_bypasses(const struct remap *r) {
+    const struct emit *e = r->e;
+    value none = index_constant(e, 0);
+    value allowed = load_unsigned(e, 32, e->uniforms, UNIFORM_BYPASS * (int64_t)sizeof(uint32_t));
+    value address = LLVMBuildPtrToInt(e->builder, r->out, LLVMTypeOf(none), "");
+    return binary(e, LLVMAnd, compare(e, LLVMIntNE, allowed, none),
+                  compare(e, LLVMIntEQ, binary_by(e, LLVMURem, address, CACHE_LINE), none));
+}
+
+value remap_broad_pairs(const struct remap *r, value first, value count) {
+    _Static_assert(REMAP_FLAT == 0 && REMAP_BROAD == 1, "they differ in one bit");
+    const struct emit *e = r->e;
+    value bypasses = r->may_bypass ? row_bypasses(r) : NULL, last = binary_by(e, LLVMSub, count, 1);
+    value pair = loop_begin(e, first), none = index_constant(e, 0), lines[REMAP_BROAD_GROUPS];
+    LLVMBasicBlockRef after = if_likely(e, compare(e, LLVMIntSLT, pair, last));
+    value kinds = load_unsigned(e, 16, advance(e, r->kinds, pair, 1), 0);
+    prefetch_map(r, pair, 2);
+    for (int flat = 1; flat >= 0; flat--) {
+        value others = flat ? kinds : binary_by(e, LLVMAnd, kinds, ~0x0101);
+        LLVMBasicBlockRef other = if_likely(e, compare(e, LLVMIntEQ, others, none));
+        blend_pair(r, pair, flat, lines);
+        store_pair(r, pair, lines, bypasses);
+        loop_again(e, pair, binary_by(e, LLVMAdd, pair, 2));
+        continue_in(e, other);
+    }
+    if_end(e, after);
+    return pair;
 }

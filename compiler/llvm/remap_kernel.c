@@ -7,17 +7,16 @@ enum {
     GROUPS = REMAP_BLOCK / REMAP_GROUP,
     CHUNK_BLOCKS = 8, /* whose addresses are found before their pixels are loaded */
     OFFSET_BYTES = 4 * REMAP_BLOCK,
-    BLOCKS_AHEAD = 18,
 };
 
 static value kind_at(const struct remap *r, value index) {
     return load_unsigned(r->e, 8, advance(r->e, r->kinds, index, 1), 0);
 }
 
-/* Blocks with windows have no flags, so the usual case is one test. */
+/* Blocks with windows have no flags, so the usual case is one test. A flat one counts as broad. */
 static value is_kind(const struct remap *r, value index, enum remap_kind kind) {
     value bits = kind_at(r, index);
-    return compare(r->e, LLVMIntEQ,
+    return compare(r->e, kind == REMAP_BROAD ? LLVMIntULE : LLVMIntEQ,
                    kind <= REMAP_WINDOWS ? bits : binary_by(r->e, LLVMAnd, bits, REMAP_KIND_BITS),
                    index_constant(r->e, kind));
 }
@@ -25,11 +24,6 @@ static value is_kind(const struct remap *r, value index, enum remap_kind kind) {
 static value has_flag(const struct remap *r, value index, int flag) {
     return compare(r->e, LLVMIntNE, binary_by(r->e, LLVMAnd, kind_at(r, index), flag),
                    index_constant(r->e, 0));
-}
-
-static void prefetch_map(const struct remap *r, value index) {
-    prefetch(r->e, block_at(r, binary_by(r->e, LLVMAdd, index, remap_lead(r) * BLOCKS_AHEAD)),
-             sizeof(struct remap_block));
 }
 
 /* Any map: one load for each row of each pixel, at offsets that were put on the stack. */
@@ -59,7 +53,7 @@ static void far_offsets(const struct remap *r, value index, value offsets) {
     value x = load(e, type, advance_by(e, far, offsetof(struct remap_far, x)));
     value y = load(e, type, advance_by(e, far, offsetof(struct remap_far, y)));
     store(e, source_offset(r, resize(e, x, 32, false), resize(e, y, 32, false)), offsets);
-    prefetch(e, advance(e, far, index_constant(e, BLOCKS_AHEAD), sizeof(struct remap_far)),
+    prefetch(e, advance(e, far, index_constant(e, REMAP_BLOCKS_AHEAD), sizeof(struct remap_far)),
              sizeof(struct remap_far));
 }
 
@@ -129,7 +123,7 @@ static value spread_fractions(const struct remap *r, value at, int upper, int by
 static void loaded_block(const struct remap *r, value index, value offsets) {
     const struct emit *e = r->e;
     int count = 2 * SIMD_BYTES / remap_load_bytes(r->channels);
-    value out = advance(e, r->out, index, (int64_t)REMAP_BLOCK * r->channels);
+    value out = block_output(r, index);
     value leftward = has_flag(r, index, REMAP_LEFTWARD), none = index_constant(e, 0);
     value picks = choose(e, leftward, pair_picks(r, true), pair_picks(r, false));
     value back = index_constant(e, r->channels - remap_load_bytes(r->channels));
@@ -163,31 +157,29 @@ static void loaded_block(const struct remap *r, value index, value offsets) {
 
 /* Finishes a block that has windows, or finds the offsets of one that has none. Sets `waiting` for
  * the second kind. */
-static void begin_block(const struct remap *r, value index, value offsets, value waiting) {
+static void begin_block(const struct remap *r, value index, value place, value offsets,
+                        value waiting) {
     const struct emit *e = r->e;
     LLVMBasicBlockRef next = new_block(e);
-    prefetch_map(r, index);
+    prefetch_map(r, index, 1);
     if (r->channels > 1 || e->level == LEVEL_VBMI)
-        prefetch(e,
-                 advance(e, r->out, binary_by(e, LLVMAdd, index, CHUNK_BLOCKS),
-                         (int64_t)REMAP_BLOCK * r->channels),
-                 REMAP_BLOCK * r->channels);
-    enum remap_kind usual = e->level == LEVEL_VBMI ? REMAP_FLAT : REMAP_WINDOWS;
+        prefetch_output(r, index, 1);
+    enum remap_kind usual = e->level == LEVEL_VBMI ? REMAP_BROAD : REMAP_WINDOWS;
     for (enum remap_kind kind = usual; kind <= REMAP_FAR; kind++) {
         if (kind == REMAP_WINDOWS && r->channels % 2 == 0)
             continue;
-        LLVMBasicBlockRef other = (kind == usual || kind == REMAP_BROAD ? if_likely : if_begin)(
-            e, is_kind(r, index, kind));
-        if (kind <= REMAP_BROAD) {
-            remap_broad_windows(r, index, kind == REMAP_FLAT);
+        LLVMBasicBlockRef other =
+            (kind == usual ? if_likely : if_begin)(e, is_kind(r, index, kind));
+        if (kind == REMAP_BROAD) {
+            remap_broad_windows(r, index);
         } else if (r->channels == 1 && kind != REMAP_FAR) {
             remap_gray_windows(r, index, kind == REMAP_NEAR);
         } else if (kind == REMAP_WINDOWS) {
             remap_rgb_windows(r, index);
         } else {
-            (kind == REMAP_FAR ? far_offsets : near_offsets)(r, index, offsets);
-            value bit = binary(e, LLVMShl, index_constant(e, 1),
-                               binary_by(e, LLVMURem, index, CHUNK_BLOCKS));
+            (kind == REMAP_FAR ? far_offsets
+                               : near_offsets)(r, index, advance(e, offsets, place, OFFSET_BYTES));
+            value bit = binary(e, LLVMShl, index_constant(e, 1), place);
             store(e, binary(e, LLVMOr, load_unsigned(e, 64, waiting, 0), bit), waiting);
         }
         LLVMBuildBr(e->builder, next);
@@ -196,15 +188,13 @@ static void begin_block(const struct remap *r, value index, value offsets, value
     if_end(e, next);
 }
 
-static void run_blocks(const struct remap *r, value count) {
+static void run_chunk(const struct remap *r, value chunk, value end) {
     const struct emit *e = r->e;
     value offsets = stack_bytes(e, CHUNK_BLOCKS * OFFSET_BYTES), waiting = stack_bytes(e, 8);
-    value none = index_constant(e, 0), chunk = loop_begin(e, none);
-    value end = intrinsic2(e, "llvm.smin", binary_by(e, LLVMAdd, chunk, CHUNK_BLOCKS), count);
+    value none = index_constant(e, 0);
     store(e, none, waiting);
     value index = loop_begin(e, chunk);
-    begin_block(r, index, advance(e, offsets, binary(e, LLVMSub, index, chunk), OFFSET_BYTES),
-                waiting);
+    begin_block(r, index, binary(e, LLVMSub, index, chunk), offsets, waiting);
     loop_end(e, index, 1, end);
     value bits = load_unsigned(e, 64, waiting, 0);
     LLVMBasicBlockRef finished = if_begin(e, compare(e, LLVMIntNE, bits, none));
@@ -215,11 +205,23 @@ static void run_blocks(const struct remap *r, value count) {
     if_end(e, after);
     loop_end(e, place, 1, index_constant(e, CHUNK_BLOCKS));
     if_end(e, finished);
-    loop_end(e, chunk, CHUNK_BLOCKS, count);
+}
+
+static void run_blocks(const struct remap *r, value count) {
+    const struct emit *e = r->e;
+    value start = loop_begin(e, index_constant(e, 0));
+    value chunk = e->level == LEVEL_VBMI ? remap_broad_pairs(r, start, count) : start;
+    LLVMBasicBlockRef after = if_begin(e, compare(e, LLVMIntSLT, chunk, count));
+    value end = binary_by(e, LLVMAdd, chunk, CHUNK_BLOCKS);
+    run_chunk(r, chunk, intrinsic2(e, "llvm.smin", end, count));
+    loop_again(e, start, end);
+    continue_in(e, after);
 }
 
 void emit_remap_kernel(const struct emit *e, const struct kernel *kernel) {
-    struct remap r = { .e = e, .channels = kernel->head->channels };
+    struct remap r = { .e = e,
+                       .channels = kernel->head->channels,
+                       .may_bypass = kernel->head->may_bypass };
     r.layout = data_pointer(e, 0);
     r.out = row_pointer(e, 0);
     r.source = row_pointer(e, 1 + WHOLE_DATA);

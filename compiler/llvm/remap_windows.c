@@ -33,7 +33,7 @@ void remap_gray_windows(const struct remap *r, value index, bool tall) {
         results[upper] = blend_pairs(e, top, bottom, recast(e, simd_zip(e, fx, zero, upper), 16),
                                      recast(e, simd_zip(e, zero, fy, upper), 16));
     }
-    store(e, simd_pack(e, results[0], results[1]), advance(e, r->out, index, REMAP_BLOCK));
+    store(e, simd_pack(e, results[0], results[1]), block_output(r, index));
 }
 
 /* Three channels, from windows. Each half of a vector takes 8 samples, so that no lane is idle; the
@@ -133,7 +133,7 @@ static value rgb_samples(const struct remap *r, value block, const struct rgb_pi
 
 void remap_rgb_windows(const struct remap *r, value index) {
     const struct emit *e = r->e;
-    value block = block_at(r, index), out = advance(e, r->out, index, 3 * (int64_t)REMAP_BLOCK);
+    value block = block_at(r, index), out = block_output(r, index);
     value corners[REMAP_STEPS], samples[2];
     follow_steps(r, block, corners);
     prefetch_source(r, corners[0]);

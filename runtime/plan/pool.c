@@ -266,6 +266,7 @@ static bool run_if_caller_is_idle(struct pool_task *task) {
     if (task->priority != POOL_BATCH || !idle_has_begun())
         return false;
     task->started_ns = monotonic_ns();
+    task->is_cold = false;
     for (int tiles; (tiles = task->next_phase(task)) > 0;)
         for (int tile = 0; tile < tiles; tile++) {
             task->run_tile(task, tile, 0);
@@ -349,7 +350,9 @@ struct pool *pool_new(int threads, struct kiln_error *err) {
         return NULL;
     }
     int cpus = cpus_available();
-    seating_init(&pool->seating, threads ? threads : MIN(cpus, POOL_MAX_THREADS));
+    /* Maps, tables and other programs take the rest of the cache. */
+    seating_init(&pool->seating, threads ? threads : MIN(cpus, POOL_MAX_THREADS),
+                 cache_available() / 2);
     pool->has_several_cpus = cpus > 1;
     pthread_mutex_init(&pool->lock, NULL);
     pool->spread.workers = pool->whereabouts;
@@ -378,6 +381,13 @@ void pool_free(struct pool *pool) {
     }
     pthread_mutex_destroy(&pool->lock);
     free(pool);
+}
+
+void pool_set_cache_bytes(struct pool *pool, size_t bytes) {
+    lock(pool);
+    pool->seating.cache_bytes = bytes;
+    pool->seating.cold_until_ns = 0;
+    unlock(pool);
 }
 
 int pool_threads(const struct pool *pool) {

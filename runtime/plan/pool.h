@@ -21,6 +21,8 @@ struct pool_task {
     void (*done)(struct pool_task *task);
     enum pool_priority priority;
     bool serial;        /* it takes one seat at a time */
+    size_t frame_bytes; /* of its inputs and outputs */
+    bool is_cold; /* set by the pool: lately, the tasks in flight overflowed the CPU's cache */
     int64_t started_ns; /* set by the pool: when the first tile began, by monotonic_ns() */
     struct pool_claims *claims;
 };
@@ -31,6 +33,10 @@ struct pool *pool_new(int threads, struct kiln_error *err);
 /* No task may be in flight. */
 void pool_free(struct pool *pool);
 int pool_threads(const struct pool *pool);
+
+/* Replaces the pool's own idea of how many bytes of frames stay in the cache. No task may be in
+ * flight. */
+void pool_set_cache_bytes(struct pool *pool, size_t bytes);
 
 /* Allocates what the pool needs to run this task any number of times, once at a time. */
 bool pool_task_init(struct pool *pool, struct pool_task *task, struct kiln_error *err);

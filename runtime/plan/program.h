@@ -25,7 +25,7 @@ void runner_start(struct runner *runner, const struct kiln_frame *inputs,
                   const struct kiln_frame *outputs);
 
 /* As in a pool_task. */
-int runner_next_phase(struct runner *runner);
+int runner_next_phase(struct runner *runner, bool is_cold);
 void runner_run_tile(struct runner *runner, int tile, int seat);
 
 /* Whether a program has one input plane and one output plane, of one height, and each row of the

@@ -104,6 +104,11 @@ int64_t memory_available(void) {
     return MIN(machine, allowed);
 }
 
+size_t cache_available(void) {
+    long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    return bytes > 0 ? (size_t)bytes : SIZE_MAX;
+}
+
 int cpus_available(void) {
     cpu_set_t mask;
     long cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)

@@ -10,7 +10,7 @@
 struct runner {
     const struct program *program;
     struct kiln_plane *planes;
-    uint32_t *uniforms;
+    uint32_t *words, *uniforms; /* the uniforms follow UNIFORM_BYPASS */
     struct seat *seats;
     struct components **components; /* for each group that finds them */
     char *memory;                   /* temporaries, then seats */
@@ -50,14 +50,15 @@ static void place_planes(struct runner *runner) {
 static bool runner_init(struct runner *runner, struct kiln_error *err) {
     const struct program *program = runner->program;
     runner->planes = calloc((size_t)program->plane_count + 1, sizeof *runner->planes);
-    runner->uniforms = calloc((size_t)program->uniform_count + 1, sizeof *runner->uniforms);
+    runner->words = calloc((size_t)program->uniform_count + 1, sizeof *runner->words);
     runner->seats = calloc((size_t)program->seats, sizeof *runner->seats);
     runner->components =
         (struct components **)calloc((size_t)program->group_count + 1, sizeof(void *));
     runner->memory = pages_alloc(memory_bytes(program));
-    if (!runner->planes || !runner->uniforms || !runner->seats || !runner->components ||
+    if (!runner->planes || !runner->words || !runner->seats || !runner->components ||
         !runner->memory)
         return fail_memory(err);
+    runner->uniforms = runner->words - UNIFORM_BYPASS;
     memcpy(runner->uniforms, program->uniforms, program->uniform_count * sizeof(uint32_t));
     place_planes(runner);
     for (int i = 0; i < program->seats; i++)
@@ -97,7 +98,7 @@ void runner_free(struct runner *runner) {
     pages_free(runner->memory, memory_bytes(runner->program));
     free((void *)runner->components);
     free(runner->seats);
-    free(runner->uniforms);
+    free(runner->words);
     free(runner->planes);
     free(runner);
 }
@@ -119,7 +120,7 @@ void runner_start(struct runner *runner, const struct kiln_frame *inputs,
     runner->group = -1;
 }
 
-int runner_next_phase(struct runner *runner) {
+static int next_phase(struct runner *runner) {
     for (;;) {
         struct components *components =
             runner->group < 0 ? NULL : runner->components[runner->group];
@@ -132,6 +133,19 @@ int runner_next_phase(struct runner *runner) {
         components_start(runner->components[runner->group], runner->planes[group->mask_plane],
                          runner->planes[group->result_plane]);
     }
+}
+
+int runner_next_phase(struct runner *runner, bool is_cold) {
+    int tiles = next_phase(runner);
+    runner->uniforms[UNIFORM_BYPASS] = is_cold && tiles;
+    return tiles;
+}
+
+/* Stores that bypass the caches are the only ones that a later store can overtake. */
+static void finish_bypassing_stores(void) {
+#ifdef __x86_64__
+    __builtin_ia32_sfence();
+#endif
 }
 
 static void run_rows(struct seat *seat, const struct group *group, int32_t top, int32_t count) {
@@ -155,6 +169,8 @@ void runner_run_tile(struct runner *runner, int tile, int seat) {
     int end = group->serial ? group->columns * group->tiles_per_column : tile + 1;
     for (; tile < end; tile++)
         run_tile(runner, group, tile, &runner->seats[seat]);
+    if (runner->uniforms[UNIFORM_BYPASS])
+        finish_bypassing_stores();
 }
 
 static bool reads_own_row(const struct group *group, const struct tap *tap) {

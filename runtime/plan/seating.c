@@ -140,6 +140,7 @@ void seating_get_up(struct seating *seating, struct pool_claims *claims, struct 
     claims->spent_ns += now - seat->taken_ns;
     if (claims->finished) {
         claims->ended_ns = now;
+        seating->frame_bytes -= claims->task->frame_bytes;
         TAILQ_REMOVE(queue, claims, link);
     } else if (now >= seat->turn_ends_ns && !keeps_place(queue, claims)) {
         TAILQ_REMOVE(queue, claims, link);
@@ -171,14 +172,19 @@ void seating_begin_phase(struct pool_claims *claims, struct pool_seat *seat, int
     claims->finished = tiles == 0;
 }
 
-void seating_init(struct seating *seating, int threads) {
-    *seating = (struct seating){ .threads = threads };
+void seating_init(struct seating *seating, int threads, size_t cache_bytes) {
+    *seating = (struct seating){ .threads = threads, .cache_bytes = cache_bytes };
     TAILQ_INIT(&seating->queues[POOL_LIVE]);
     TAILQ_INIT(&seating->queues[POOL_BATCH]);
 }
 
 void seating_join(struct seating *seating, struct pool_task *task) {
     struct pool_claims *claims = task->claims;
+    int64_t now = monotonic_ns();
+    seating->frame_bytes += task->frame_bytes;
+    if (seating->frame_bytes > seating->cache_bytes)
+        seating->cold_until_ns = now + COLD_NS;
+    task->is_cold = now < seating->cold_until_ns;
     task->started_ns = 0;
     claims->task = task;
     claims->open = true;

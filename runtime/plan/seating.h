@@ -12,7 +12,8 @@
 #include "runtime/plan/pool.h"
 
 enum {
-    TURN_NS = 1000000, /* long enough that changing tasks costs the caches little */
+    TURN_NS = 1000000,   /* long enough that changing tasks costs the caches little */
+    COLD_NS = 250000000, /* from one tick of a rig's cameras to the first frames of the next */
     NO_TILE = -1,
 };
 
@@ -47,9 +48,11 @@ TAILQ_HEAD(pool_queue, pool_claims);
 struct seating {
     struct pool_queue queues[POOL_BATCH + 1];
     int threads, seats_taken;
+    size_t frame_bytes, cache_bytes; /* of the tasks in line, and how many stay in the cache */
+    int64_t cold_until_ns;
 };
 
-void seating_init(struct seating *seating, int threads);
+void seating_init(struct seating *seating, int threads, size_t cache_bytes);
 
 /* Puts the task at the end of its line. It leaves when it is finished and its last seat is free. */
 void seating_join(struct seating *seating, struct pool_task *task);

@@ -15,6 +15,9 @@
 typedef void row_kernel(void *const *rows, const void *const *data, const uint32_t *uniforms,
                         int32_t x, int32_t y, int32_t count);
 
+/* The word before the uniforms. Unless it is 0, a kernel may write an output past the caches. */
+enum { UNIFORM_BYPASS = -1 };
+
 /* The slots of a tap that may read anywhere. */
 enum { WHOLE_DATA, WHOLE_STRIDE, WHOLE_WIDTH, WHOLE_HEIGHT, WHOLE_SLOTS };
 

@@ -4,6 +4,7 @@
 
 #include "compiler/facade.h"
 #include "runtime/frame/samples.h"
+#include "runtime/plan/pool.h"
 #include "tests/differential/frames.h"
 #include "tests/differential/trial.h"
 
@@ -182,14 +183,20 @@ static bool change_live_params(struct comparison *comparison) {
     return true;
 }
 
+/* Small frames never overflow a real cache, and some kernels store differently when frames do. */
+static bool compare_whole_frame(struct comparison *comparison, size_t cache_bytes) {
+    pool_set_cache_bytes(comparison->engines[COMPILED]->pool, cache_bytes);
+    return compare_frame(comparison, WHOLE);
+}
+
 /* The second frame shows whatever a run wrongly keeps from the first. */
 static bool compare_plans(struct comparison *comparison) {
     struct kiln_error *why = &comparison->outcome.why, reason;
     for (int side = 0; side < SIDES; side++)
         if (!(comparison->runs[side] = kiln_run_new(comparison->plans[side], why)))
             return false;
-    return compare_frame(comparison, WHOLE) && change_live_params(comparison) &&
-           compare_frame(comparison, WHOLE) &&
+    return compare_whole_frame(comparison, SIZE_MAX) && change_live_params(comparison) &&
+           compare_whole_frame(comparison, 0) &&
            (!kiln_plan_runs_by_row(comparison->plans[COMPILED], &reason) ||
             compare_frame(comparison, BY_ROW)) &&
            (!kiln_plan_yields_rows(comparison->plans[COMPILED]) ||

@@ -21,6 +21,7 @@
 #include "runtime/base/util.h"
 #include "runtime/plan/pool.h"
 #include "runtime/plan/quota.h"
+#include "runtime/plan/seating.h"
 #include "runtime/plan/spread.h"
 
 enum { MAX_TILES = 64, MAX_SEATS = 8 };
@@ -382,6 +383,36 @@ static void workers_block_signals_and_sleep_when_idle(void **state) {
     pool_free(pool);
 }
 
+static void tasks_are_cold_once_they_overflow_the_cache(void **state) {
+    (void)state;
+    struct pool *pool = new_pool(1);
+    pool_set_cache_bytes(pool, 250);
+    struct probe probes[3];
+    for (size_t i = 0; i < COUNT_OF(probes); i++) {
+        probe_init(&probes[i], pool, 1, 1);
+        probes[i].task.frame_bytes = 100;
+        pool_run(pool, &probes[i].task);
+        assert_false(probes[i].task.is_cold); /* one at a time, they fit */
+        probes[i].phases++;
+    }
+    probes[0].hook = hold_first_tile;
+    for (size_t i = 0; i < COUNT_OF(probes); i++) {
+        pool_submit(pool, &probes[i].task);
+        assert_int_equal(probes[i].task.is_cold, i == 2);
+    }
+    sem_post(&probes[0].gate);
+    for (size_t i = 0; i < COUNT_OF(probes); i++)
+        sem_wait(&probes[i].done);
+
+    probes[1].phases++;
+    usleep(COLD_NS / 1000);
+    pool_run(pool, &probes[1].task);
+    assert_false(probes[1].task.is_cold);
+    for (size_t i = 0; i < COUNT_OF(probes); i++)
+        probe_check_and_release(&probes[i]);
+    pool_free(pool);
+}
+
 static void size_follows_the_affinity_mask(void **state) {
     (void)state;
     cpu_set_t before, one;
@@ -450,6 +481,7 @@ int main(void) {
         cmocka_unit_test(moving_a_worker_leaves_its_affinity_mask),
         cmocka_unit_test(status_shows_a_stuck_tile),
         cmocka_unit_test(workers_block_signals_and_sleep_when_idle),
+        cmocka_unit_test(tasks_are_cold_once_they_overflow_the_cache),
         cmocka_unit_test(size_follows_the_affinity_mask),
         cmocka_unit_test(quota_is_the_tightest_of_the_ancestors),
     };
