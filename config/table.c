@@ -35,7 +35,7 @@ const struct setting daemon_settings[] = {
     { "threads", SETTING_INT, DAEMON(threads), "N", "0",
       "The workers of the tile pool. 0 follows the affinity mask and the cgroup's quota.", 0, 256 },
     { "cpu", SETTING_TEXT, DAEMON(cpu), "NAME", "native",
-      .help = "The CPU to compile for: native, x86-64-v2 to x86-64-v4, or any LLVM name." },
+      .help = "The CPU to compile for: native, x86-64-v2 to -v4+vbmi, or any LLVM name." },
     { "interpret", SETTING_BOOL, DAEMON(interpret), NULL, "no",
       .help = "Run the plain interpreter, and compile nothing." },
     { "max-clients", SETTING_INT, DAEMON(max_clients), "N", "256",

@@ -24,7 +24,7 @@ static const struct flag {
     { "set", "NAME=VALUE", "give a parameter a value", .kind = SETTING },
     { "threads", "N", "how many threads work on a frame (default: every core allowed)", NUMBER,
       .max = 1024, FIELD(threads) },
-    { "cpu", "NAME", "native (the default), x86-64-v2 to x86-64-v4, or any LLVM name", TEXT,
+    { "cpu", "NAME", "native (the default), x86-64-v2 to -v4+vbmi, or any LLVM name", TEXT,
       .field = FIELD(cpu) },
     { "interpret", NULL, "run the plain interpreter and compile nothing", SWITCH,
       .field = FIELD(interpret) },

@@ -45,8 +45,8 @@ void *kiln_stream_buffer_new(struct kiln_stream *stream, size_t size, struct kil
                   WIRE_MAX_BUFFERS);
         return NULL;
     }
-    if (size >= HUGE_PAGE_BYTES / 2 && -size % HUGE_PAGE_BYTES <= size / 4)
-        size += -size % HUGE_PAGE_BYTES;
+    if (size >= HUGE_PAGE / 2 && -size % HUGE_PAGE <= size / 4)
+        size += -size % HUGE_PAGE;
     struct mapping mapping = { .id = ++stream->last_id, .data = MAP_FAILED, .size = size };
     int fd = memfd_create("kiln-frames", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
@@ -63,7 +63,7 @@ void *kiln_stream_buffer_new(struct kiln_stream *stream, size_t size, struct kil
     }
     /* So that the first frame does not pay for the pages, and they are huge if Linux can. */
     madvise(mapping.data, size, POPULATE_WRITE);
-    if (size >= HUGE_PAGE_BYTES)
+    if (size >= HUGE_PAGE)
         madvise(mapping.data, size, COLLAPSE);
     stream->mappings[stream->mapping_count++] = mapping;
     return mapping.data;

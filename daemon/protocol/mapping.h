@@ -4,8 +4,6 @@
 
 #include <stddef.h>
 
-enum { HUGE_PAGE_BYTES = 2 << 20 };
-
 /* As mmap for reading and writing, at an address that lets huge pages be used. */
 void *map_shared(int fd, size_t size);
 

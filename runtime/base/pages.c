@@ -4,7 +4,7 @@
 
 #include "runtime/base/util.h"
 
-enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { PAGE = 4096 };
 
 static size_t mapped_size(size_t size) {
     return size < HUGE_PAGE ? round_up(size + 1, PAGE) : round_up(size, HUGE_PAGE);

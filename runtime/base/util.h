@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <time.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #undef MIN /* sys/param.h has the same two */

@@ -7,6 +7,8 @@
 
 #include "runtime/base/util.h"
 
+enum { CHUNK_COPIES = 4 };
+
 struct exr_reader {
     const struct file_view *file;
     exr_context_t context;
@@ -14,7 +16,8 @@ struct exr_reader {
     exr_attr_box2i_t data, display;
     int channels[2];     /* red and green */
     struct buffer chunk; /* every channel of one chunk, a plane after another */
-    size_t memory_limit;
+    size_t memory_limit, charged;
+    const struct kiln_meter *meter;
     struct map *map;
 };
 
@@ -96,14 +99,25 @@ static size_t plane_bytes(const exr_coding_channel_info_t *channel) {
     return round_up((size_t)channel->width * (size_t)channel->height * sizeof(float), 64);
 }
 
+/* The library holds the chunk up to three more times: packed, unpacked, and in between. */
+static bool reserve_chunk(struct exr_reader *reader, size_t size) {
+    size_t bytes = MAX(CHUNK_COPIES * size, reader->charged);
+    if (bytes > reader->memory_limit ||
+        !meter_charge(reader->meter, (ptrdiff_t)(bytes - reader->charged)))
+        return false;
+    reader->charged = bytes;
+    return buffer_reserve(&reader->chunk, size);
+}
+
 /* Every channel is decoded as it is stored: older releases convert and skip channels wrongly. */
 static bool lay_out_planes(struct exr_reader *reader, exr_decode_pipeline_t *decode,
                            struct kiln_error *err) {
     size_t size = 0;
     for (int i = 0; i < decode->channel_count; i++)
         size += plane_bytes(&decode->channels[i]);
-    if (size > reader->memory_limit || !buffer_reserve(&reader->chunk, size))
-        return fail(err, KILN_E_LIMIT, "a chunk of the EXR needs %zu MiB", size >> 20);
+    if (!reserve_chunk(reader, size))
+        return fail(err, KILN_E_LIMIT, "a chunk of the EXR needs %zu MiB",
+                    CHUNK_COPIES * size >> 20);
     uint8_t *plane = (uint8_t *)reader->chunk.data;
     for (int i = 0; i < decode->channel_count; i++) {
         exr_coding_channel_info_t *channel = &decode->channels[i];
@@ -201,10 +215,12 @@ static bool read_first_part(struct exr_reader *reader, struct arena *arena, bool
 
 bool exr_read_red_green(struct arena *arena, const struct file_view *file, struct map *map,
                         bool *half, struct kiln_error *err) {
-    enum { LARGEST_CHUNK = 1 << 30 };
+    const size_t largest_chunk = (size_t)1 << 30;
     struct exr_reader reader = { .file = file,
                                  .map = map,
-                                 .memory_limit = arena->limit ? arena->limit : LARGEST_CHUNK };
+                                 .memory_limit =
+                                     arena->limit ? arena->limit : CHUNK_COPIES * largest_chunk,
+                                 .meter = arena->meter };
     exr_context_initializer_t setup = EXR_DEFAULT_CONTEXT_INITIALIZER;
     setup.user_data = &reader;
     setup.read_fn = read_bytes;
@@ -217,5 +233,6 @@ bool exr_read_red_green(struct arena *arena, const struct file_view *file, struc
     if (reader.context)
         exr_finish(&reader.context);
     buffer_free(&reader.chunk);
+    meter_charge(reader.meter, -(ptrdiff_t)reader.charged);
     return ok || fail_in(err, "%s", file->name);
 }

@@ -6,7 +6,6 @@
 
 /* Faulting in small pages takes longer than computing a map. */
 static void prefer_huge_pages(char *memory, size_t size) {
-    enum { HUGE_PAGE = 2 << 20 };
     size_t skipped = round_up((uintptr_t)memory, HUGE_PAGE) - (uintptr_t)memory;
     if (size >= skipped + HUGE_PAGE)
         madvise(memory + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);

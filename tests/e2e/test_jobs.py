@@ -83,6 +83,30 @@ def test_large_frames_that_share_a_workers_memory(start_daemon, tmp_path):
         assert np.array_equal(load(site.root / "out/same" / name), pixels), name
 
 
+def test_frames_that_a_worker_keeps_count_towards_the_budget(start_daemon, tmp_path):
+    site = Site(start_daemon, tmp_path / "root", "--threads", 1, faults=True)
+    large = picture(site.root / "in/a.tif", (1000, 1000, 3))
+    picture(site.root / "in/b.png", tail=b"HOLD")
+    site.switch("hold")
+    job_id = site.submit()
+    site.wait_until_held()
+    between_files = site.daemon.status()["memory"]["used"]
+    site.switch("hold", on=False)
+    assert counts(site.wait(job_id)) == ("done", 2, 2, 0)
+    wait_until(lambda: site.daemon.status()["memory"]["used"] < between_files - large.size, 10)
+
+
+def test_a_file_that_needs_most_of_the_budget_gets_what_workers_kept(start_daemon, tmp_path):
+    site = Site(start_daemon, tmp_path / "root", "--memory", "64M")
+    sizes = {f"{at:02}.npy": (2200, 2300, 3) if at % 7 == 6 else (600, 600, 3) for at in range(28)}
+    (site.root / "in").mkdir()
+    for name, size in sizes.items():
+        np.save(site.root / "in" / name, np.full(size, 55, np.uint8))
+    assert counts(site.run()) == ("done", 28, 28, 0)
+    assert all((np.load(site.root / "out" / name) == 200).all() for name in sizes)
+    assert 56 << 20 < site.daemon.status()["memory"]["peak"] <= 64 << 20
+
+
 def test_a_request_can_wait_for_a_job_to_end(start_daemon, tmp_path):
     site = Site(start_daemon, tmp_path / "root", faults=True)
     picture(site.root / "in/a.png", tail=b"HOLD")

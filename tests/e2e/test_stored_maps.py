@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from optics_support import check, evaluate, refusal, write
 from support import largest_difference, noise
+from wire import Client, plane
 
 os.environ["OPENCV_IO_ENABLE_OPENEXR"] = "1"
 
@@ -98,6 +99,19 @@ def test_tiles_and_a_data_window_of_its_own(tmp_path):
     got = evaluate(tmp_path, f"map({name})")
     assert np.isnan(got[:, :5]).all()
     assert largest_difference(got[:, 5:], POSITIONS[3:33, :19]) < 1e-4
+
+
+def test_an_exrs_chunk_counts_towards_the_daemons_budget(start_daemon):
+    """The map is one pixel, but its one tile must be decoded whole."""
+    picture = np.zeros((600, 600, 3), np.float32)
+    daemon = start_daemon("--memory", "64M")
+    write(daemon.pipelines / "tile.exr", tiled_exr(picture, (0, 0), (1, 1), tile=600))
+    write(daemon.pipelines / "warp.kiln", 'input f\noutput o = remap(f, map("tile.exr"))\n')
+    daemon.command("reload")
+    with Client(daemon, "warp") as client:
+        assert client.run(plane(1, 1), b"\7").pixels == b"\7"
+    memory = daemon.status()["memory"]
+    assert memory["peak"] - memory["used"] > 2 * picture.nbytes
 
 
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.99])

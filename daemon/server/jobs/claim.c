@@ -51,6 +51,13 @@ void claim_release(struct claim *claim) {
     claim->held = 0;
 }
 
+bool claim_has_turn(struct claim *claim) {
+    if (pthread_mutex_trylock(&claim->allowance->gate) != 0)
+        return false;
+    pthread_mutex_unlock(&claim->allowance->gate);
+    return true;
+}
+
 void claim_take_turn(struct claim *claim) {
     pthread_mutex_lock(&claim->allowance->gate);
     pthread_mutex_unlock(&claim->allowance->gate);

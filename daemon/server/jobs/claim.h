@@ -37,6 +37,9 @@ bool claim_file(struct claim *claim, const struct roots *roots, const char *path
 
 /* For files that can wait. */
 
+/* Whether no other file waits. */
+bool claim_has_turn(struct claim *claim);
+
 /* Returns once no other file waits. */
 void claim_take_turn(struct claim *claim);
 

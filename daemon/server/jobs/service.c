@@ -82,8 +82,8 @@ static bool open_state(struct jobs *jobs, struct kiln_error *err) {
            blame_start(jobs->blame, jobs->journal, err);
 }
 
-/* Memory that a worker keeps spares the next file its page faults, but it is outside the budget.
- * So all of them together may keep only a small part of that. Returns the limit for a canvas. */
+/* Memory that a worker keeps spares the next file its page faults, but no other use can have it. So
+ * all of them together may keep only a small part of the budget. Returns the limit for a canvas. */
 static size_t limit_kept_memory(struct jobs *jobs) {
     enum { LEAST = 256 << 10, MOST = 32 << 20 }; /* glibc takes no more */
     size_t share = budget_status(jobs->server->budget).limit / 16 / (size_t)jobs->worker_count;
@@ -99,7 +99,8 @@ static bool start_threads(struct jobs *jobs, struct kiln_error *err) {
     if (!(jobs->workers = calloc((size_t)count, sizeof *jobs->workers)))
         return fail_memory(err);
     jobs->worker_count = count;
-    struct canvas canvas = { .limit = limit_kept_memory(jobs) };
+    struct canvas canvas = { .claim.allowance = &jobs->allowance,
+                             .limit = limit_kept_memory(jobs) };
     if (server->settings->nats && !cluster_start(jobs, err))
         return false;
     for (int i = 0; i < count; i++) {

@@ -65,6 +65,7 @@ static struct task *take(struct worker *worker) {
     }
     if (task && task->suspect) {
         jobs->suspect_runs = true;
+        clear_canvases(worker);
         while (jobs->busy_workers > 0)
             pthread_cond_wait(&jobs->work, &jobs->lock);
     }
@@ -119,14 +120,15 @@ static bool attempt(struct worker *worker, struct task *task, struct claim *clai
                     struct kiln_error *err) {
     struct server *server = worker->jobs->server;
     const struct ticket *ticket = task->ticket;
+    bool has_room = !claim->holds_gate; /* a file that had to wait may need all that there is */
     struct conversion conversion = { .server = server,
                                      .loaded = ticket->loaded,
                                      .claim = claim,
                                      .decode = ticket->decode,
                                      .quality = ticket->quality,
                                      .thread = &worker->background,
-                                     .input_canvas = &worker->input_canvas,
-                                     .output_canvas = &worker->output_canvas,
+                                     .input_canvas = has_room ? &worker->input_canvas : NULL,
+                                     .output_canvas = has_room ? &worker->output_canvas : NULL,
                                      .cores_are_busy = cores_are_busy };
     background_give_way(&worker->background);
     char names[KILN_MAX_PORTS][NAME_MAX + 1];
@@ -149,19 +151,27 @@ static bool attempt(struct worker *worker, struct task *task, struct claim *clai
     return ok;
 }
 
+static bool await_memory(struct worker *worker, struct claim *claim) {
+    clear_canvases(worker);
+    return claim_wait(claim);
+}
+
 static void process(struct worker *worker, struct task *task) {
     struct jobs *jobs = worker->jobs;
     struct claim claim = { .allowance = &jobs->allowance };
     struct kiln_error err = { 0 };
     bool ok = false;
-    claim_take_turn(&claim);
+    if (!claim_has_turn(&claim)) {
+        clear_canvases(worker);
+        claim_take_turn(&claim);
+    }
     do {
         task->dropped = atomic_load(&task->ticket->abandoned) || atomic_load(&jobs->stopping);
         if (task->dropped)
             break;
         ok =
             (!claim.wanted || claim_may_retry(&claim, &err)) && attempt(worker, task, &claim, &err);
-    } while (!ok && err.code == KILN_E_BUSY && claim_wait(&claim));
+    } while (!ok && err.code == KILN_E_BUSY && await_memory(worker, &claim));
     claim_end_turn(&claim);
     if (!ok && !task->dropped) {
         task_fail(task, err.text);
