@@ -102,16 +102,17 @@ def test_tiles_and_a_data_window_of_its_own(tmp_path):
 
 
 def test_an_exrs_chunk_counts_towards_the_daemons_budget(start_daemon):
-    """The map is one pixel, but its one tile must be decoded whole."""
-    picture = np.zeros((600, 600, 3), np.float32)
-    daemon = start_daemon("--memory", "64M")
-    write(daemon.pipelines / "tile.exr", tiled_exr(picture, (0, 0), (1, 1), tile=600))
-    write(daemon.pipelines / "warp.kiln", 'input f\noutput o = remap(f, map("tile.exr"))\n')
-    daemon.command("reload")
-    with Client(daemon, "warp") as client:
-        assert client.run(plane(1, 1), b"\7").pixels == b"\7"
-    memory = daemon.status()["memory"]
-    assert memory["peak"] - memory["used"] > 2 * picture.nbytes
+    """The map is one pixel, but each tile is decoded whole."""
+    picture, peaks = np.zeros((600, 600, 3), np.float32), {}
+    for tile in (60, 600):
+        daemon = start_daemon()
+        write(daemon.pipelines / "tiles.exr", tiled_exr(picture, (0, 0), (1, 1), tile))
+        write(daemon.pipelines / "warp.kiln", 'input f\noutput o = remap(f, map("tiles.exr"))\n')
+        daemon.command("reload")
+        with Client(daemon, "warp") as client:
+            assert client.run(plane(1, 1), b"\7").pixels == b"\7"
+        peaks[tile] = daemon.status()["memory"]["peak"]
+    assert peaks[600] - peaks[60] > picture.nbytes
 
 
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.99])
