@@ -172,7 +172,9 @@ static bool compose(struct kiln_stream *stream, const struct kiln_request *reque
     message->header = (struct wire_header){ .type = WIRE_FRAME, .body_size = (uint32_t)body_size };
     message->request = (struct wire_request){ request->sequence, request->timestamp,
                                               (uint32_t)info->input_count, (uint32_t)output_count };
+    static const struct wire_header next = { .type = WIRE_NEXT };
     stream->parts.size = 0;
+    add_part(stream, &next, stream->owes_next ? sizeof next : 0);
     add_part(stream, message, sizeof message->header + body_size);
     struct wire_frame *wire = message->frames;
     for (int i = 0; i < info->input_count; i++, wire++) {
@@ -211,6 +213,8 @@ static bool submit(struct kiln_stream *stream, const struct kiln_request *reques
                       (int)(stream->parts.size / sizeof(struct iovec)), -1, wait, err))
         return false;
     stream->in_flight += !stream->keeps_newest;
+    stream->untaken++;
+    stream->owes_next = false;
     return true;
 }
 
@@ -275,6 +279,13 @@ static bool read_result(struct kiln_stream *stream, const struct message *messag
     return true;
 }
 
+/* When no other result can come, NEXT goes with the next frame, and the daemon wakes only once. */
+static void ask_for_next(struct kiln_stream *stream, const struct kiln_result *result) {
+    stream->owes_next = --stream->untaken == result->dropped_total;
+    if (!stream->owes_next)
+        send_notice(stream, WIRE_NEXT, NULL, 0);
+}
+
 int kiln_stream_receive(struct kiln_stream *stream, struct kiln_result *result, int timeout_ms,
                         struct kiln_error *err) {
     struct channel *channel = &stream->channel;
@@ -295,7 +306,7 @@ int kiln_stream_receive(struct kiln_stream *stream, struct kiln_result *result, 
     if (!stream->keeps_newest)
         stream->in_flight--;
     else if (!result->dropped)
-        send_notice(stream, WIRE_NEXT, NULL, 0);
+        ask_for_next(stream, result);
     return 1;
 }
 

@@ -50,6 +50,8 @@ struct kiln_stream {
     int mapping_count;
     uint32_t last_id;
     int in_flight;
+    uint64_t untaken; /* requests whose results were not taken, those that were dropped included */
+    bool owes_next;
     struct buffer parts;  /* the iovecs of the request that is being sent */
     struct message *held; /* by the caller, as the last result */
     struct kiln_frame outputs[WIRE_MAX_PORTS];

@@ -161,6 +161,27 @@ static void each_shared_frame_is_answered_or_reported_dropped(void **state) {
     kiln_stream_close(stream);
 }
 
+static void the_last_of_each_burst_arrives_whatever_was_dropped(void **state) {
+    (void)state;
+    struct kiln_stream *stream =
+        open_stream((struct kiln_stream_options){ .text = ADD_SPEC, .policy = KILN_NEWEST_FRAME });
+    struct kiln_shape shape = gray(1, 1);
+    struct kiln_result result;
+    uint8_t sent = 0;
+    for (int burst = 0; burst < 40; burst++) {
+        for (int i = 0; i <= burst % 8; i++) {
+            struct kiln_frame input = kiln_client_frame(&shape, &sent);
+            struct kiln_request request = { ++sent, 0, &input, NULL };
+            assert_ok(kiln_stream_submit(stream, &request, &err));
+        }
+        do
+            assert_int_equal(kiln_stream_receive(stream, &result, 60000, &err), 1);
+        while (result.sequence != sent);
+        assert_int_equal(*(uint8_t *)result.outputs[0].planes[0].data, sent + 1);
+    }
+    kiln_stream_close(stream);
+}
+
 static void save(const char *path, const char *text) {
     FILE *file = fopen(path, "w");
     if (!file)
@@ -239,6 +260,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_full_stream_is_busy_and_results_keep_their_order),
         cmocka_unit_test(an_event_loop_never_waits),
         cmocka_unit_test(each_shared_frame_is_answered_or_reported_dropped),
+        cmocka_unit_test(the_last_of_each_burst_arrives_whatever_was_dropped),
         cmocka_unit_test(a_watched_spec_follows_saves_and_outlives_a_broken_one),
         cmocka_unit_test(a_stream_describes_its_pipeline_and_plan),
         cmocka_unit_test(commands_answer_in_json),
