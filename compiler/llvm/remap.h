@@ -81,13 +81,13 @@ static inline void prefetch_output(const struct remap *r, value index, int count
 }
 
 /* The map says which part of the source the next rows will want. */
+static inline value source_ahead(const struct remap *r, value offset) {
+    return advance(r->e, advance(r->e, r->source, offset, 1), r->stride,
+                   remap_lead(r) * REMAP_ROWS_AHEAD);
+}
+
 static inline void prefetch_source(const struct remap *r, value offset) {
-    value ahead = advance(r->e, advance(r->e, r->source, offset, 1), r->stride,
-                          remap_lead(r) * REMAP_ROWS_AHEAD);
-    if (remap_lead(r) > 1)
-        prefetch_for_later(r->e, ahead);
-    else
-        prefetch(r->e, ahead, 1);
+    prefetch(r->e, source_ahead(r, offset), 1);
 }
 
 #endif

@@ -139,7 +139,7 @@ static void blend_pair(const struct remap *r, value first, bool flat, value *lin
         for (int i = 0; i < r->channels; i++) {
             int place = second * r->channels + i;
             if (place % 2 == 0)
-                prefetch_source(r, window_offset(r, block, i));
+                prefetch_for_later(e, source_ahead(r, window_offset(r, block, i)));
             vectors[place] = blend_samples(r, block, &pixels, i, flat);
         }
     }
@@ -179,12 +179,13 @@ value remap_broad_pairs(const struct remap *r, value first, value count) {
     const struct emit *e = r->e;
     value bypasses = r->may_bypass ? row_bypasses(r) : NULL, last = binary_by(e, LLVMSub, count, 1);
     value pair = loop_begin(e, first), none = index_constant(e, 0), lines[REMAP_BROAD_GROUPS];
-    LLVMBasicBlockRef after = if_likely(e, compare(e, LLVMIntSLT, pair, last));
+    LLVMBasicBlockRef after = if_begin(e, compare(e, LLVMIntSLT, pair, last));
     value kinds = load_unsigned(e, 16, advance(e, r->kinds, pair, 1), 0);
     prefetch_map(r, pair, 2);
     for (int flat = 1; flat >= 0; flat--) {
         value others = flat ? kinds : binary_by(e, LLVMAnd, kinds, ~0x0101);
-        LLVMBasicBlockRef other = if_likely(e, compare(e, LLVMIntEQ, others, none));
+        LLVMBasicBlockRef other =
+            (flat ? if_likely : if_begin)(e, compare(e, LLVMIntEQ, others, none));
         blend_pair(r, pair, flat, lines);
         store_pair(r, pair, lines, bypasses);
         loop_again(e, pair, binary_by(e, LLVMAdd, pair, 2));
