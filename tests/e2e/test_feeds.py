@@ -79,6 +79,7 @@ def test_ffmpeg_through_a_feed_to_a_fast_and_a_slow_reader(start_feed, tmp_path,
         slow_thread.start()
         with subprocess.Popen([*ffmpeg, f"unix:{daemon.folder}/cam.in"]) as camera:
             results = list(itertools.islice(fast.frames(), count))
+        wait_until(lambda: feed_of(daemon)["frames"] == count)  # a result may outrun its counts
         dropped = feed_of(daemon)["dropped"]
         done.set()
         daemon.stop()
